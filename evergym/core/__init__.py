@@ -1,0 +1,1 @@
+"""The contracts: task, simulator, policy, algorithm, and the rollout that joins them."""

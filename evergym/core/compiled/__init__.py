@@ -1,0 +1,1 @@
+"""What compiled simulators are made of: decorators, SIMD numbers, structs and threads."""

@@ -1,0 +1,65 @@
+"""Numba decorators with the project's options, and a disk cache that sees every source file.
+
+Arithmetic is strict (no `fastmath`), so a result is the same on every CPU and in every lane.
+"""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Compiled code allocates nothing, so it needs no reference counting.
+_OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def inline(function: F) -> F:
+    """A small function, merged into its compiled callers. Python cannot call it."""
+    return cast(F, numba.njit(forceinline=True, **_INTERNAL)(function))
+
+
+def routine(function: F) -> F:
+    """A function for compiled callers. Python cannot call it."""
+    return cast(F, numba.njit(**_INTERNAL)(function))
+
+
+def kernel(function: F) -> F:
+    """A function that Python calls. It runs without the GIL, and is cached on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = _FolderCache(function)
+    return cast(F, dispatcher)
+
+
+@functools.cache
+def _digest(folder: Path) -> bytes:
+    return hashlib.sha256(b"".join(p.read_bytes() for p in sorted(folder.rglob("*.py")))).digest()
+
+
+@functools.cache
+def _announce() -> None:
+    print("evergym: compiling for this CPU; later starts skip this.", file=sys.stderr, flush=True)
+
+
+class _FolderCache(FunctionCache):
+    """Numba's own cache misses edits to a callee in another file, and would run stale code."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = _digest(Path(inspect.getfile(function)).parent), _digest(Path(__file__).parent)
+        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # The base method first loads all of Numba's compiler, which finished code does not need.
+        with self._guard_against_spurious_io_errors():
+            if (compiled := self._load_overload(sig, target_context)) is not None:
+                return compiled
+        _announce()
+        return None

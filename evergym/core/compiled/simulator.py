@@ -1,0 +1,121 @@
+"""The base of simulators whose state lies in structs and whose step is compiled."""
+
+import secrets
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Box
+from numba import types
+
+from evergym.core.compiled.crew import Crew
+from evergym.core.compiled.jit import inline
+from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Struct
+from evergym.core.simulator import RESET, Simulator
+from evergym.core.task import Task
+
+BLOCK = 32  # lanes that one core solves side by side
+CHUNK = 128  # the most lanes in one call of a compiled step
+
+
+class Lanes(Struct):
+    """Where a compiled step finds its inputs and leaves its results, one for each lane."""
+
+    orders: list[Byte]
+    streams: list[Bits64]
+    steps: list[Long]
+    rewards: list[Double]
+    terminated: list[Byte]
+    truncated: list[Byte]
+    success: list[Byte]
+    actions: Address
+    observations: Address
+    task_records: Address
+    states: Address
+    max_steps: Long  # 0 for no limit
+
+
+@inline
+def count_step(lanes: Lanes, lane: int) -> None:
+    """Keep a lane's clock. A step calls this once for each lane that is not on hold."""
+    lanes.steps[lane] = 0 if lanes.orders[lane] == RESET else lanes.steps[lane] + 1
+    lanes.truncated[lane] = 0 < lanes.max_steps <= lanes.steps[lane]
+
+
+class CompiledSimulator(Simulator):
+    """Can be copied and pickled in mid-episode. Observations and actions are float32 vectors."""
+
+    observation_space: Box
+    action_space: Box
+    state_struct: ClassVar[type[Struct]]
+    step_kernel: ClassVar[Callable[[int, int, int], None]]
+    """`step_kernel(address of Lanes, start, stop)` carries out the orders of those lanes."""
+
+    def __init__(self, num_lanes: int, task: Task, max_steps: int | None, num_threads: int) -> None:
+        super().__init__(num_lanes, task)
+        self.max_steps, self.num_threads = max_steps, num_threads
+        self.orders = np.zeros(num_lanes, np.uint8)
+        self.streams = np.frombuffer(secrets.token_bytes(8 * num_lanes), np.uint64).copy()
+        self.steps = np.zeros(num_lanes, np.int64)
+        self.actions = np.zeros((num_lanes, *self.action_space.shape), np.float32)
+        self.observations = np.zeros((num_lanes, *self.observation_space.shape), np.float32)
+        self.task_records = np.repeat(self.encode(task), num_lanes)
+        self.states = np.zeros(num_lanes, self.state_struct.dtype)
+        self._bind()
+
+    @abstractmethod
+    def encode(self, task: Any) -> np.ndarray:
+        """A task as the one struct that the compiled step reads at each reset."""
+
+    def _bind(self) -> None:
+        arrays = [getattr(self, name).ctypes.data for name in Lanes.hints if name != "max_steps"]
+        self._lanes = np.array((*arrays, self.max_steps or 0), Lanes.dtype)
+        self.address = self._lanes.ctypes.data
+
+    @cached_property
+    def step_address(self) -> int | None:  # type: ignore[override]
+        step: Any = type(self).step_kernel
+        step.compile(signature := (types.int64,) * 3)
+        return int(types.CompileResultWAP(step.overloads[signature]).address)
+
+    @cached_property
+    def _crew(self) -> Crew | None:
+        blocks = -(-self.num_lanes // BLOCK)
+        threads = min(self.num_threads, blocks)
+        if threads == 1 or self.step_address is None:
+            return None
+        chunks = threads * -(-self.num_lanes // (threads * CHUNK))
+        bounds = [min(blocks * i // chunks * BLOCK, self.num_lanes) for i in range(chunks + 1)]
+        return Crew(self.step_address, self.address, bounds, threads)
+
+    def set_task(self, lane: int, task: Task) -> None:
+        self.task_records[lane] = self.encode(task)
+        super().set_task(lane, task)
+
+    def seed(self, lane: int, seed: int) -> None:
+        self.streams[lane] = seed % 2**64
+
+    def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+        self.orders[...] = orders
+        if actions is not None:
+            self.actions[...] = actions
+        self._step()
+
+    def _step(self) -> None:
+        if self._crew:
+            self._crew.run()
+        else:
+            type(self).step_kernel(self.address, 0, self.num_lanes)
+
+    def close(self) -> None:
+        if crew := self.__dict__.pop("_crew", None):
+            crew.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in self.__dict__.items() if k not in ("_crew", "step_address")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._bind()

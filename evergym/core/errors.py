@@ -1,0 +1,22 @@
+"""The one error type for bad input, and suggestions for misspelt names."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class EvergymError(ValueError):
+    """Something the user can put right. The message is one line, and names the cause."""
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> EvergymError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    names = {option.lower(): option for option in sorted(known)}
+    if nearest := difflib.get_close_matches(str(name).lower(), names, n=1):
+        return EvergymError(f"unknown {what} {name!r}; did you mean {names[nearest[0]]!r}?")
+    if 0 < len(names) <= 40:
+        return EvergymError(f"unknown {what} {name!r}; choose from {', '.join(names.values())}")
+    return EvergymError(f"unknown {what} {name!r}")
+
+
+def missing_extra(feature: str, extra: str) -> EvergymError:
+    return EvergymError(f'{feature} needs an extra: run `pip install ".[{extra}]"` in evergym\'s folder')

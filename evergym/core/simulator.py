@@ -1,0 +1,93 @@
+"""A simulator: lanes stepped together, each with its own task and random stream."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+from evergym.core.errors import EvergymError
+from evergym.core.task import Task
+
+# What a lane is ordered to do in one call of `advance`.
+HOLD, STEP, RESET = 0, 1, 2
+
+MAX_LANES = 65_536
+MAX_THREADS = 1024
+
+
+class Simulator(ABC):
+    """Knows nothing of Gymnasium's API or of autoreset: the faces add those.
+
+    A lane's results depend on its task, seed and actions alone: never on the number of lanes, its
+    place among them or the thread count. The result arrays are live, and `advance` overwrites them.
+    """
+
+    observation_space: Space[Any]
+    action_space: Space[Any]
+    observations: Any
+    """One observation for each lane, batched as Gymnasium's vector environments batch them."""
+
+    fps: float = 30
+    """Steps in one second of the world's time."""
+
+    step_address: int | None = None
+    """Set where a rollout may call the compiled step in place of `advance`."""
+
+    def __init__(self, num_lanes: int, task: Task) -> None:
+        self.num_lanes = num_lanes
+        self.tasks = [task] * num_lanes
+        self.rewards = np.zeros(num_lanes)
+        self.terminated = np.zeros(num_lanes, bool)
+        self.truncated = np.zeros(num_lanes, bool)
+        self.success = np.zeros(num_lanes, bool)
+
+    def set_task(self, lane: int, task: Task) -> None:
+        """Give a lane the task for its episodes from the next reset on."""
+        self.tasks[lane] = task
+
+    @abstractmethod
+    def seed(self, lane: int, seed: int) -> None:
+        """Restart a lane's random stream, ahead of a reset."""
+
+    @abstractmethod
+    def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+        """Carry out each lane's order, and update its results.
+
+        STEP applies the lane's action. RESET starts an episode, with a zero reward and no flags.
+        HOLD changes nothing. `actions` may be None when no lane steps. One call takes all three
+        orders so that a simulator can do the work of resets and steps in one batch.
+        """
+
+    def draw(self, lane: int) -> np.ndarray:
+        """A picture of one lane: height × width × RGB, uint8."""
+        raise EvergymError("this environment cannot draw itself")
+
+    def close(self) -> None:  # noqa: B027
+        """Release threads and other resources."""
+
+
+class Wrapper(Simulator):
+    """Simulator in, simulator out. Whatever a subclass leaves alone is the inner simulator's."""
+
+    def __init__(self, inner: Simulator) -> None:
+        self.inner = inner
+        self.fps = inner.fps
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "inner"), name)
+
+    def set_task(self, lane: int, task: Task) -> None:
+        self.inner.set_task(lane, task)
+
+    def seed(self, lane: int, seed: int) -> None:
+        self.inner.seed(lane, seed)
+
+    def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+        self.inner.advance(orders, actions)
+
+    def draw(self, lane: int) -> np.ndarray:
+        return self.inner.draw(lane)
+
+    def close(self) -> None:
+        self.inner.close()

@@ -1,0 +1,68 @@
+"""A task: a small value that says which variant of a world this is."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from evergym.core.errors import EvergymError
+from evergym.core.settings import Settings
+
+
+class Task(Settings):
+    """The base class is the task of a world with no variants. A task never changes the spaces."""
+
+    noun: ClassVar[str] = "task field"
+
+    mutable: ClassVar[tuple[str, ...]] = ()
+    """The fields that `mutate` can change. With none, the family has no space of tasks to search."""
+
+    landmarks: ClassVar[Mapping[str, float]] = {}
+    """For some numbers of `describe`, the value that counts as hard. Rose plots use these axes."""
+
+    levels: ClassVar[tuple[str, ...]] = ("ordinary",)
+    """The names of the values of `level`."""
+
+    @classmethod
+    def simplest(cls) -> Self:
+        return cls()
+
+    @classmethod
+    def sample(cls, rng: np.random.Generator) -> Self:
+        return cls()
+
+    def mutate(self, rng: np.random.Generator, fields: Sequence[str] | None = None) -> Self:
+        """A neighbour of this task, with changes to `fields` only (by default, all it can)."""
+        return self
+
+    def with_layout(self, seed: int) -> Self:
+        """This task with its generated layout fixed, where it has one."""
+        return self
+
+    def describe(self) -> dict[str, float]:
+        """What the task asks for, as named numbers."""
+        return {name: float(value) for name, value in self if isinstance(value, int | float)}
+
+    def measure(self) -> dict[str, float]:
+        """The numbers of `describe`, taken from what the layout really contains."""
+        return self.describe()
+
+    @classmethod
+    def level(cls, numbers: Mapping[str, float]) -> int:
+        """The difficulty of a task with these numbers, as an index into `levels`."""
+        return 0
+
+    def outline(self) -> list[np.ndarray]:
+        """A picture of the task, as filled polygons: the ground first, then what stands on it."""
+        return []
+
+    def updated(self, task: "Task | Mapping[str, Any] | None") -> Self:
+        """The task that a user means: a whole one, or a dict of changes to this one."""
+        if task is None:
+            return self
+        if isinstance(task, type(self)):
+            return task
+        if isinstance(task, Mapping):
+            return self.replace(**{str(name): value for name, value in task.items()})
+        kind = type(self).__name__
+        raise EvergymError(f"a task is a dict or a {kind}, not a {type(task).__name__}")
