@@ -34,7 +34,7 @@ def copy_state(world, stops, state):
         part["rotation"] = np.cos(source.angle), np.sin(source.angle)
         part["velocity"] = source.linearVelocity.tuple, source.angularVelocity
         part["bounds"] = _bounds([source.transform * c for c in body.OUTLINES[index].tolist()])
-        contacts = [edge.contact for edge in reversed(source.contacts)]
+        contacts = [edge.contact for edge in source.contacts]  # oldest first
         part["num_contacts"] = len(contacts)
         for contact, target in zip(contacts, part["contacts"], strict=False):
             _copy_shape(target["shape"], contact.fixtureA, world, state["course"]["num_boxes"])

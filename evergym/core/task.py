@@ -32,11 +32,11 @@ class Task(Settings):
         return cls()
 
     def mutate(self, rng: np.random.Generator, fields: Sequence[str] | None = None) -> Self:
-        """A neighbour of this task, with changes to `fields` only (by default, all it can)."""
+        """A neighbour with changes to `fields` (by default, all it can), and no fixed layout."""
         return self
 
     def with_layout(self, seed: int) -> Self:
-        """This task with its generated layout fixed, where it has one."""
+        """This task with its generated layout fixed, unless it is fixed already."""
         return self
 
     def describe(self) -> dict[str, float]:

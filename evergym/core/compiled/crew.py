@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from evergym.core.compiled.jit import inline, kernel
-from evergym.core.compiled.memory import Address, Long, Struct, view
+from evergym.core.compiled.memory import Address, Long, Packed, Struct, view
 
 PATIENCE = 1_000_000  # polls before a thread stops waiting: about a third of a millisecond
 _LONG = ir.IntType(64)
@@ -105,12 +105,17 @@ def _help(address: int, home: int) -> None:
 class Crew:
     """Runs `step(lanes, start, stop)` over all chunks, on the caller and up to `threads - 1` more."""
 
-    def __init__(self, step: int, lanes: int, bounds: list[int], threads: int) -> None:
+    def __init__(self, step: int, lanes: Packed, bounds: list[int], threads: int) -> None:
         chunks = len(bounds) - 1
-        self._arrays = np.array(bounds, np.int64), np.zeros(chunks, np.int64), np.zeros(1, np.int64)
-        pointers = [array.ctypes.data for array in self._arrays]
-        self._board = np.array((step, lanes, chunks, *pointers), Board.dtype)
-        self._address = self._board.ctypes.data
+        self._board = Packed(
+            Board,
+            step=step,
+            lanes=lanes,
+            num_chunks=chunks,
+            bounds=np.array(bounds, np.int64),
+            offered=np.zeros(chunks, np.int64),
+            unfinished=np.zeros(1, np.int64),
+        )
         threads = min(threads, chunks)
         self._homes = [chunks * thread // threads for thread in range(1, threads)]
         self._helpers: dict[int, Future[None]] = {}
@@ -124,13 +129,13 @@ class Crew:
         for home in self._homes:
             if home not in self._helpers or self._helpers[home].done():
                 self._helpers[home] = self._pool.submit(self._assist, home)
-        finished = _lead(self._address, True)
+        finished = _lead(self._board.address, True)
         while not finished:
-            finished = _lead(self._address, False)
+            finished = _lead(self._board.address, False)
 
     def _assist(self, home: int) -> None:
         # As a method, this keeps the board alive for as long as the helper polls it.
-        _help(self._address, home)
+        _help(self._board.address, home)
 
     def close(self) -> None:
         if self._pid == os.getpid():

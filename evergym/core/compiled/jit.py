@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,14 +22,22 @@ _OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+def _internal(function: F, **options: bool) -> F:
+    dispatcher = numba.njit(**_INTERNAL, **options)(function)
+    # Numba would compile a new copy for each constant argument, and for each counter's first value.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
+    return cast(F, dispatcher)
+
+
 def inline(function: F) -> F:
     """A small function, merged into its compiled callers. Python cannot call it."""
-    return cast(F, numba.njit(forceinline=True, **_INTERNAL)(function))
+    return _internal(function, forceinline=True)
 
 
 def routine(function: F) -> F:
     """A function for compiled callers. Python cannot call it."""
-    return cast(F, numba.njit(**_INTERNAL)(function))
+    return _internal(function)
 
 
 def kernel(function: F) -> F:

@@ -47,6 +47,19 @@ class Struct:
         cls.dtype = np.dtype([(name, _dtype(h)) for name, h in cls.hints.items()], align=True)
 
 
+class Packed:
+    """One struct, filled from Python. It holds the address of each array given, and keeps it alive."""
+
+    def __init__(self, struct: type[Struct], **fields: Any) -> None:
+        self.fields = fields
+        self._record = np.zeros((), struct.dtype)
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                value = value.ctypes.data
+            self._record[name] = value.address if isinstance(value, Packed) else value
+        self.address: int = self._record.ctypes.data
+
+
 def _hints(cls: type) -> dict[str, Any]:
     return get_type_hints(cls, include_extras=True)
 

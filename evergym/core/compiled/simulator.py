@@ -12,7 +12,7 @@ from numba import types
 
 from evergym.core.compiled.crew import Crew
 from evergym.core.compiled.jit import inline
-from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Struct
+from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Packed, Struct
 from evergym.core.simulator import RESET, Simulator
 from evergym.core.task import Task
 
@@ -55,7 +55,7 @@ class CompiledSimulator(Simulator):
 
     def __init__(self, num_lanes: int, task: Task, max_steps: int | None, num_threads: int) -> None:
         super().__init__(num_lanes, task)
-        self.max_steps, self.num_threads = max_steps, num_threads
+        self.max_steps, self.num_threads = max_steps or 0, num_threads
         self.orders = np.zeros(num_lanes, np.uint8)
         self.streams = np.frombuffer(secrets.token_bytes(8 * num_lanes), np.uint64).copy()
         self.steps = np.zeros(num_lanes, np.int64)
@@ -70,9 +70,7 @@ class CompiledSimulator(Simulator):
         """A task as the one struct that the compiled step reads at each reset."""
 
     def _bind(self) -> None:
-        arrays = [getattr(self, name).ctypes.data for name in Lanes.hints if name != "max_steps"]
-        self._lanes = np.array((*arrays, self.max_steps or 0), Lanes.dtype)
-        self.address = self._lanes.ctypes.data
+        self.lanes = Packed(Lanes, **{name: getattr(self, name) for name in Lanes.hints})
 
     @cached_property
     def step_address(self) -> int | None:  # type: ignore[override]
@@ -88,7 +86,7 @@ class CompiledSimulator(Simulator):
             return None
         chunks = threads * -(-self.num_lanes // (threads * CHUNK))
         bounds = [min(blocks * i // chunks * BLOCK, self.num_lanes) for i in range(chunks + 1)]
-        return Crew(self.step_address, self.address, bounds, threads)
+        return Crew(self.step_address, self.lanes, bounds, threads)
 
     def set_task(self, lane: int, task: Task) -> None:
         self.task_records[lane] = self.encode(task)
@@ -107,14 +105,15 @@ class CompiledSimulator(Simulator):
         if self._crew:
             self._crew.run()
         else:
-            type(self).step_kernel(self.address, 0, self.num_lanes)
+            type(self).step_kernel(self.lanes.address, 0, self.num_lanes)
 
     def close(self) -> None:
         if crew := self.__dict__.pop("_crew", None):
             crew.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in self.__dict__.items() if k not in ("_crew", "step_address")}
+        addresses = "lanes", "step_address", "_crew"
+        return {name: value for name, value in self.__dict__.items() if name not in addresses}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

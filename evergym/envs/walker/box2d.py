@@ -111,11 +111,11 @@ class Box2DSimulator(WalkerSimulator):
 
     def _step(self) -> None:
         for lane in np.flatnonzero(self.orders).tolist():
-            _apply_rules(self.address, lane, False)
+            _apply_rules(self.lanes.address, lane, False)
             if self.orders[lane] == RESET:
                 self.worlds[lane] = World(self.states[lane])
             self.worlds[lane].step(self.states[lane])
-            _apply_rules(self.address, lane, True)
+            _apply_rules(self.lanes.address, lane, True)
 
     def __getstate__(self) -> NoReturn:
         raise EvergymError("a Box2D world cannot be copied or pickled; the fast engine's can")

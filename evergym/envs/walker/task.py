@@ -125,7 +125,7 @@ class WalkerTask(Task):
         return cls(roughness=rng.uniform(0, MAX_ROUGHNESS), **ranges)
 
     def mutate(self, rng: np.random.Generator, fields: Sequence[str] | None = None) -> Self:
-        changes: dict[str, Any] = {"style": "poet", "profile": (), "boxes": ()}
+        changes: dict[str, Any] = {"style": "poet", "layout_seed": None, "profile": (), "boxes": ()}
         for name in self.mutable if fields is None else fields:
             if name == "roughness":
                 moved = self.roughness + rng.uniform(-ROUGHNESS_STEP, ROUGHNESS_STEP)
@@ -142,7 +142,7 @@ class WalkerTask(Task):
         return self.replace(**changes)
 
     def with_layout(self, seed: int) -> Self:
-        return self.replace(layout_seed=seed)
+        return self if self.layout_seed is not None else self.replace(layout_seed=seed)
 
     def describe(self) -> dict[str, float]:
         return self._numbers(self.gap, self.stump, self.stair_height, self.stair_steps[1])

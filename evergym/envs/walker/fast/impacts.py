@@ -28,7 +28,8 @@ from evergym.envs.walker.state import (
 _MAX_IMPACTS = 9  # for one contact in one step
 _POSITION_ITERATIONS = 20
 _PUSH_RATE, _ALLOWED_DEPTH = np.float32(0.75), np.float32(1.5 * SLOP)
-_STEP_END = np.float32(1 - 10 * np.finfo(np.float32).eps)
+_EPSILON = np.finfo(np.float32).eps
+_STEP_END, _ROUNDING = np.float32(1 - 10 * _EPSILON), np.float32(4 * _EPSILON)
 
 
 @inline
@@ -56,12 +57,14 @@ def _rebound(part: Part, index: int, touched: list[int], count: int, frame: Fram
         clear(pushes, k)
     v, friction = part.velocity, material(index).friction
     for _ in range(VELOCITY_ITERATIONS):
-        changed = False
+        change = total = ZERO
         for k in range(count):
             before, two_points = pushes[k], touches[k].normal2.mass > 0
             pushes[k], v = contacts.solve_velocity(touches[k], before, v, friction, two_points)
-            changed |= pushes[k] != before
-        if not changed:  # and no later iteration would change anything
+            for old, new in ((before.first, pushes[k].first), (before.second, pushes[k].second)):
+                change += abs(new.normal - old.normal) + abs(new.tangent - old.tangent)
+                total += new.normal
+        if change <= _ROUNDING * total:  # converged: further iterations only flip last bits
             break
     return v
 

@@ -38,7 +38,7 @@ class _Point(NamedTuple):
 
 
 @inline
-def point_name(ground_feature: int, part_feature: int, ground_is_face: bool) -> int:
+def _name(ground_feature: int, part_feature: int, ground_is_face: bool) -> int:
     """Box2D's contact id: a face of one shape and a corner of the other, a byte for each number."""
     return ground_feature | part_feature << 8 | (1 << 16 if ground_is_face else 1 << 24)
 
@@ -77,23 +77,25 @@ def _collide(contact: Contact, part: int, frame: Frame) -> None:
         normal = pick(polygon.normals, face)
         other = _facing(shape, normal)
         following = (other + 1) & (shape.count - 1)
-        a = _Point(shape.corners[other], point_name(other, face, False))
-        b = _Point(shape.corners[following], point_name(0 if is_edge else following, face, False))
+        a = _Point(shape.corners[other], _name(other, face, False))
+        b = _Point(shape.corners[following], _name(following, face, False))
+        if is_edge:  # Box2D gives both ends one name
+            a, b = _Point(a.position, _name(face, 0, True)), _Point(b.position, _name(face, 0, True))
     else:
         face, after = gaps.ground_face, (gaps.ground_face + 1) & (shape.count - 1)
         start, end, normal = shape.corners[face], shape.corners[after], shape.normals[face]
         alignment = dot(polygon.normals, normal)
         other = first(alignment == lowest(alignment))
         following, feature = (other + 1) % NUM_CORNERS[part], 0 if is_edge else face
-        a = _Point(pick(polygon.corners, other), point_name(feature, other, True))
-        b = _Point(pick(polygon.corners, following), point_name(feature, following, True))
+        a = _Point(pick(polygon.corners, other), _name(feature, other, True))
+        b = _Point(pick(polygon.corners, following), _name(feature, following, True))
 
     tangent, overhang = Vec2(-normal.y, normal.x), ZERO if is_edge else TOUCH
     for corner, position, outward in ((face, start, -tangent), (after, end, tangent)):
         if on_part:
-            name = point_name(face if is_edge else a.name & 255, corner, True)
+            name = _name(a.name & 255, corner, True)
         else:
-            name = point_name(corner, a.name >> 8 & 255, False)
+            name = _name(corner, a.name >> 8 & 255, False)
         gap_a, gap_b = dot(a.position - position, outward), dot(b.position - position, outward)
         overlap, a, b = _clip(a, b, gap_a - overhang, gap_b - overhang, name)
         if not overlap:

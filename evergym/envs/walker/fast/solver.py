@@ -10,7 +10,7 @@ import numpy as np
 
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import ONE, ZERO, cos_sin
-from evergym.core.compiled.memory import clear, integers, put, slots, tail, take
+from evergym.core.compiled.memory import clear, integers, put, slots, take
 from evergym.core.compiled.simd import Real, Vec2, bits, maximum, spread, where
 from evergym.envs.walker.body import (
     GRAVITY,
@@ -38,6 +38,7 @@ from evergym.envs.walker.state import (
 )
 
 _JOINT_ORDER = (3, 2, 0, 1)  # Box2D's: depth first from the part it was given last
+_FIRST_ITERATIONS = 6
 _SLOTS = PARTS * MAX_TOUCHING
 _FALL = np.float32(-GRAVITY) * DT
 _PUSH_RATE, _ALLOWED_DEPTH = np.float32(0.2), np.float32(3 * SLOP)
@@ -105,7 +106,6 @@ def _gather(island: _Island, lane: int, walker: Walker) -> None:
 def _scatter(island: _Island, lane: int, walker: Walker) -> None:
     for index in range(PARTS):
         part = walker.parts[index]
-        part.swept_from, part.swept_from_rotation = part.pose, part.rotation
         part.pose, part.rotation = take(island.poses, index, lane), take(island.rotations, index, lane)
         part.velocity = take(island.velocities, index, lane)
         for rank in range(part.touching):
@@ -159,12 +159,12 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
 
 
 @routine
-def _solve_positions(island: _Island, num_slots: int, like: Real) -> int:
+def _solve_positions(island: _Island, num_slots: int, iterations: int, like: Real) -> int:
     """Each walker stops at the first iteration that finds it in order. Returns those, one to a bit."""
     poses, settled = slots(Pose, PARTS, like), spread(ZERO, like)
     for part in range(PARTS):
         poses[part] = island.poses[part]
-    for _ in range(POSITION_ITERATIONS):
+    for _ in range(iterations):
         deepest = spread(ZERO, like)
         for slot in range(num_slots):
             part = island.owner[slot]
@@ -189,9 +189,14 @@ def _solve_positions(island: _Island, num_slots: int, like: Real) -> int:
 
 
 @routine
-def solve(walkers: list[Walker], order: list[int], start: int, count: int, width: int, like: Real) -> None:
-    """Advance the walkers listed in `order[start : start + count]` by one step."""
-    members = tail(order, start)
+def solve(
+    walkers: list[Walker], members: list[int], count: int, resume: bool, width: int, like: Real
+) -> None:
+    """Start a step for the walkers listed in `members`, or resume it for those left unsettled.
+
+    Most walkers settle in a few position iterations, and the rest tend to take all of them. So the
+    caller gathers the unsettled from all blocks, and only they go on.
+    """
     island = _Island(
         slots(Pose, PARTS, like),
         slots(Vec2, PARTS, like),
@@ -207,8 +212,10 @@ def solve(walkers: list[Walker], order: list[int], start: int, count: int, width
     num_slots = _assign_slots(island, walkers, members, count)
     for lane in range(width):  # spare lanes repeat the last walker, so they add no work
         _gather(island, lane, walkers[members[min(lane, count - 1)]])
-    _solve_velocities(island, num_slots, like)
-    settled = _solve_positions(island, num_slots, like)
+    if not resume:
+        _solve_velocities(island, num_slots, like)
+    iterations = POSITION_ITERATIONS - _FIRST_ITERATIONS if resume else _FIRST_ITERATIONS
+    settled = _solve_positions(island, num_slots, iterations, like)
     for lane in range(count):
         walker = walkers[members[lane]]
         _scatter(island, lane, walker)

@@ -4,7 +4,7 @@ import numpy as np
 
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.maths import ZERO, dot
-from evergym.core.compiled.memory import elements, integers, view
+from evergym.core.compiled.memory import elements, integers, tail, view
 from evergym.core.compiled.simd import Vec2, load
 from evergym.core.compiled.simulator import BLOCK, CHUNK, Lanes
 from evergym.core.simulator import HOLD, RESET
@@ -40,10 +40,10 @@ def _find_contacts(walker: Walker) -> int:
         for k in range(part.num_contacts):
             manifold.update(walker, index, part.contacts[k], frame, part.bounds)
         manifold.list_touching(part)
+        part.swept_from, part.swept_from_rotation = part.pose, part.rotation
     key = 0
     for index in (0, 1, 3):
         key = key * 2 + (walker.parts[index].touching > 0)
-    key = key * 2 + (walker.settled == 0)
     for index in (2, 4):
         key = key * 2 + (walker.parts[index].touching > 1)
     return key
@@ -77,6 +77,17 @@ def _follow_through(walker: Walker) -> None:
 
 
 @inline
+def _solve_all(walkers: list[Walker], members: list[int], count: int, resume: bool) -> None:
+    while count > 0:
+        size = min(count, BLOCK) if count > _FEW else 1
+        if size > 1:
+            solve(walkers, members, size, resume, BLOCK, load(elements(_ZEROS), 0, BLOCK))
+        else:
+            solve(walkers, members, size, resume, 1, ZERO)
+        members, count = tail(members, size), count - size
+
+
+@inline
 def step_chunk(lanes: Lanes, start: int, stop: int) -> None:
     walkers, members, keys, count = view(Walker, lanes.states), integers(CHUNK), integers(CHUNK), 0
     for lane in range(start, stop):
@@ -92,14 +103,14 @@ def step_chunk(lanes: Lanes, start: int, stop: int) -> None:
         members[place], keys[place] = lane, key
         count += 1
 
-    done = 0
-    while done < count:
-        size = min(count - done, BLOCK) if count - done > _FEW else 1
-        if size > 1:
-            solve(walkers, members, done, size, BLOCK, load(elements(_ZEROS), 0, BLOCK))
-        else:
-            solve(walkers, members, done, size, 1, ZERO)
-        for k in range(done, done + size):
-            _follow_through(walkers[members[k]])
-            after_physics(lanes, members[k])
-        done += size
+    _solve_all(walkers, members, count, False)
+    unsettled, waiting = integers(CHUNK), 0
+    for k in range(count):
+        unsettled[waiting] = members[k]
+        waiting += not walkers[members[k]].settled
+    _solve_all(walkers, unsettled, waiting, True)
+
+    for lane in range(start, stop):
+        if lanes.orders[lane] != HOLD:
+            _follow_through(walkers[lane])
+            after_physics(lanes, lane)

@@ -1,0 +1,160 @@
+"""Evolution strategies (Salimans et al. 2017): follow the gradient that perturbed copies reveal."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from evergym.core.algorithm import Agent, Algorithm, draw_seeds
+from evergym.core.network import Network
+from evergym.core.policy import Policy
+from evergym.core.rollout import NOISE_OFFSETS, Job, Rollout, Scores, noise_table
+from evergym.core.settings import OneOrMore, Settings
+from evergym.core.task import Task
+
+_BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
+_LEAST_DEVIATION = 0.1  # so that an input that has hardly varied yet is not blown up
+
+
+class ESConfig(Settings):
+    population: int = Field(64, ge=2, le=100_000, description="episodes in a step: mirrored pairs, so even")
+    hidden: Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore] = Field(
+        (32,), max_length=16, description="units in each hidden layer"
+    )
+    recurrent: bool = Field(False, description="feed each hidden layer its own last output")
+    normalise: bool = Field(True, description="scale observations by their running mean and deviation")
+    init_std: float = Field(0.1, ge=0, description="of the first weights")
+    sigma: float = Field(0.1, gt=0, description="of the perturbations, at first")
+    sigma_decay: float = Field(0.999, gt=0, le=1, description="factor for each step")
+    sigma_min: float = Field(0.01, gt=0, description="where the decay stops")
+    learning_rate: float = Field(0.03, gt=0, description="of Adam, at first")
+    learning_rate_decay: float = Field(0.9999, gt=0, le=1, description="factor for each step")
+    learning_rate_min: float = Field(0.001, ge=0, description="where the decay stops")
+    weight_decay: float = Field(0.01, ge=0, description="L2 coefficient")
+
+    @field_validator("population")
+    @classmethod
+    def _check_even(cls, population: int) -> int:
+        if population % 2:
+            raise ValueError("must be even, as perturbations come in mirrored pairs")
+        return population
+
+
+def centred_ranks(returns: np.ndarray) -> np.ndarray:
+    """Ranks mapped to [-0.5, 0.5]. Ties share their mean rank."""
+    _, groups, counts = np.unique(returns, return_inverse=True, return_counts=True)
+    ranks = np.cumsum(counts) - (counts + 1) / 2
+    return np.array(ranks[groups] / (len(returns) - 1) - 0.5)
+
+
+@dataclass(frozen=True)
+class Climber:
+    """One agent under ES. A step makes a new one, so climbers can be shared and tried out freely."""
+
+    weights: np.ndarray
+    momentum: np.ndarray
+    variance: np.ndarray
+    age: int  # steps since Adam and the decays last started
+    observation_sums: np.ndarray
+    observations: int
+
+    def restarted(self) -> "Climber":
+        zeros = np.zeros_like(self.weights)
+        return replace(self, momentum=zeros, variance=zeros, age=0)
+
+
+class Optimiser:
+    """Takes ES steps for any number of climbers, with all of their episodes in one rollout."""
+
+    def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
+        self.config, self.rollout, self.rng = config, rollout, rng
+        self.network = Network(
+            rollout.observation_space, rollout.action_space, config.hidden, config.recurrent, config.normalise
+        )
+
+    def random_climber(self) -> Climber:
+        weights = self.config.init_std * self.rng.standard_normal(self.network.num_weights, np.float32)
+        sums = np.zeros((2, self.network.num_inputs * self.network.normalised))
+        return Climber(weights, weights, weights, 0, sums, 0).restarted()
+
+    def policy(self, climber: Climber) -> Policy:
+        if not self.network.normalised:
+            return Policy(self.network, climber.weights)
+        mean, square = climber.observation_sums / max(climber.observations, 1)
+        variance = square - mean**2 if climber.observations else np.ones_like(mean)
+        deviation = np.sqrt(np.maximum(variance, _LEAST_DEVIATION**2))
+        return Policy(self.network, climber.weights, np.array([mean, deviation], np.float32))
+
+    def sigma(self, climber: Climber) -> float:
+        c = self.config
+        return max(c.sigma * c.sigma_decay**climber.age, min(c.sigma_min, c.sigma))
+
+    def step(
+        self, climbs: Sequence[tuple[Climber, Task, int | None]]
+    ) -> list[tuple[Climber, Scores]]:
+        """Step each climber on its task, from one fixed episode seed or, with None, fresh ones."""
+        size, jobs = self.config.population, []
+        offsets = self.rng.integers(NOISE_OFFSETS, size=(len(climbs), size // 2))
+        for (climber, task, start), noises in zip(climbs, offsets.tolist(), strict=True):
+            policy, sigma = self.policy(climber), self.sigma(climber)
+            seeds = draw_seeds(self.rng, len(noises)) if start is None else [start] * len(noises)
+            for noise, seed in zip(noises, seeds, strict=True):
+                jobs += [Job(policy, task, seed, noise, sigma), Job(policy, task, seed, noise, -sigma)]
+        scores, stepped = self.rollout.run(jobs), []
+        for index, (climber, _, _) in enumerate(climbs):
+            own = Scores(*(column[index * size : (index + 1) * size] for column in scores))
+            stepped.append((self._update(climber, offsets[index], own), own))
+        return stepped
+
+    def _update(self, climber: Climber, offsets: np.ndarray, scores: Scores) -> Climber:
+        c, size, ranks = self.config, self.network.num_weights, centred_ranks(scores.returns)
+        noise, gradient = noise_table(size), np.zeros(size, np.float32)
+        # Summed in order, and not by BLAS, whose rounding depends on its threads.
+        for offset, lead in zip(offsets.tolist(), (ranks[::2] - ranks[1::2]).tolist(), strict=True):
+            gradient += lead * noise[offset : offset + size]
+        gradient = gradient / (len(offsets) * self.sigma(climber)) - c.weight_decay * climber.weights
+
+        age = climber.age + 1
+        momentum = _BETA1 * climber.momentum + (1 - _BETA1) * gradient
+        variance = _BETA2 * climber.variance + (1 - _BETA2) * gradient**2
+        rate = c.learning_rate * c.learning_rate_decay**climber.age
+        rate = max(rate, min(c.learning_rate_min, c.learning_rate))
+        rate *= (1 - _BETA2**age) ** 0.5 / (1 - _BETA1**age)
+        return Climber(
+            climber.weights + rate * momentum / (np.sqrt(variance) + _EPSILON),
+            momentum,
+            variance,
+            age,
+            climber.observation_sums + scores.observation_sums.sum(axis=0),
+            climber.observations + int(scores.lengths.sum()),
+        )
+
+
+class ES(Algorithm):
+    """Evolution strategies, for MLP and recurrent policies on any environment."""
+
+    Config = ESConfig
+
+    def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
+        super().__init__(config, rollout, rng)
+        self.optimiser = Optimiser(config, rollout, rng)
+        self.climber = self.optimiser.random_climber()
+
+    def iterate(self) -> dict[str, Any]:
+        [(self.climber, scores)] = self.optimiser.step([(self.climber, self.rollout.env.task, None)])
+        return {
+            "mean_return": scores.returns.mean(),
+            "best_return": scores.returns.max(),
+            "episode_length": scores.lengths.mean(),
+        }
+
+    def agents(self) -> dict[str, Agent]:
+        return {"default": Agent(self.optimiser.policy(self.climber), self.rollout.env.task)}
+
+    def state(self) -> dict[str, Any]:
+        return vars(self.climber)
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.climber = Climber(**state)

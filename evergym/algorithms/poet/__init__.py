@@ -1,0 +1,1 @@
+"""POET (Wang et al. 2019): tasks and the agents that solve them evolve together."""

@@ -1,0 +1,56 @@
+"""An algorithm: a config, one iteration, and its state. The runner owns everything else."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from evergym.core.policy import Policy
+from evergym.core.rollout import Rollout
+from evergym.core.settings import Settings
+from evergym.core.task import Task
+
+
+class Agent(NamedTuple):
+    """A policy, and the task that it is for."""
+
+    policy: Policy
+    task: Task
+
+
+def draw_seeds(rng: np.random.Generator, count: int) -> list[int]:
+    return list(rng.integers(2**63, size=count).tolist())
+
+
+class Algorithm(ABC):
+    """The constructor refuses an environment that it cannot handle, and takes no steps.
+
+    All randomness comes from `rng`, which the runner saves and restores.
+    """
+
+    Config: ClassVar[type[Settings]]
+    starts_from_simplest: ClassVar[bool] = False
+    """Whether its default task is the family's simplest, and not the id's."""
+
+    def __init__(self, config: Any, rollout: Rollout, rng: np.random.Generator) -> None:
+        self.config, self.rollout, self.rng = config, rollout, rng
+
+    @abstractmethod
+    def iterate(self) -> dict[str, Any]:
+        """Do one iteration. Returns metrics: numbers, or dicts of numbers."""
+
+    @abstractmethod
+    def agents(self) -> dict[str, Agent]:
+        """What is worth saving, by name. The first is the default."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """All that `restore` needs: arrays and JSON values, in dicts and lists."""
+
+    @abstractmethod
+    def restore(self, state: dict[str, Any]) -> None:
+        """Continue from a saved state."""
+
+    def assess(self, rng: np.random.Generator) -> dict[str, Any]:
+        """Further entries for the summary, leaving the state as it is. "policy" names the default."""
+        return {}

@@ -1,0 +1,141 @@
+"""The compiled loop of a rollout: score each lane's episode, and refill the lane when it ends."""
+
+import numpy as np
+
+from evergym.core.compiled.crew import call_step, fetch_add
+from evergym.core.compiled.jit import inline, kernel
+from evergym.core.compiled.memory import (
+    Address,
+    Bits64,
+    Byte,
+    Double,
+    Long,
+    Struct,
+    copy,
+    tail,
+    view,
+)
+from evergym.core.compiled.simd import fma
+from evergym.core.compiled.simulator import Lanes
+from evergym.core.network import Layout, act
+from evergym.core.simulator import HOLD, RESET, STEP
+
+
+class Ticket(Struct):
+    """A job, with its policy and task given by their places in tables."""
+
+    policy: Long
+    task: Long
+    seed: Bits64
+    noise: Long
+    sigma: float
+
+
+class Result(Struct):
+    score: Double
+    steps: Long
+    success: Byte
+
+
+class Queue(Struct):
+    """What all threads share."""
+
+    tickets: list[Ticket]
+    results: list[Result]
+    num_jobs: Long
+    taken: list[Long]  # one counter
+    layout: Address
+    policies: list[float]
+    policy_size: Long
+    noise: list[float]
+    tasks: list[Byte]
+    task_size: Long
+    # For each job, the sum of its observations and then of their squares.
+    sums: list[Double]
+    keep_sums: Long
+
+
+class Seat(Struct):
+    """What one lane is working on."""
+
+    job: Long
+    result: Result
+
+
+class Desk(Struct):
+    """What one thread has to itself."""
+
+    lanes: Address
+    num_lanes: Long
+    step: Address  # 0 where Python steps the simulator
+    seats: list[Seat]
+    policies: list[float]
+    memory: list[float]
+    memory_size: Long
+
+
+@inline
+def _refill(queue: Queue, desk: Desk, lane: int) -> int:
+    """Start the next job in a lane, if there is one. Returns the lane's order."""
+    job = fetch_add(queue.taken, 0, 1)
+    if job >= queue.num_jobs:
+        return HOLD
+    lanes, seat, ticket = view(Lanes, desk.lanes), desk.seats[lane], queue.tickets[job]
+    seat.job, seat.result.score, seat.result.steps = job, 0, 0
+    lanes.streams[lane] = ticket.seed
+    task = tail(view(np.uint8, lanes.task_records), lane * queue.task_size)
+    copy(task, tail(queue.tasks, ticket.task * queue.task_size), queue.task_size)
+    parameters = tail(desk.policies, lane * queue.policy_size)
+    copy(parameters, tail(queue.policies, ticket.policy * queue.policy_size), queue.policy_size)
+    if ticket.sigma:
+        noise, sigma = tail(queue.noise, ticket.noise), ticket.sigma
+        for i in range(view(Layout, queue.layout).num_weights):
+            parameters[i] = fma(sigma, noise[i], parameters[i])
+    for i in range(desk.memory_size):
+        desk.memory[lane * desk.memory_size + i] = 0
+    return RESET
+
+
+@inline
+def _decide(queue: Queue, desk: Desk, lane: int) -> None:
+    lanes, layout = view(Lanes, desk.lanes), view(Layout, queue.layout)
+    inputs = layout.sizes[0]
+    seen = tail(view(np.float32, lanes.observations), lane * inputs)
+    action = tail(view(np.float32, lanes.actions), lane * layout.num_heads)
+    parameters = tail(desk.policies, lane * queue.policy_size)
+    act(layout, parameters, seen, tail(desk.memory, lane * desk.memory_size), action)
+    if queue.keep_sums:
+        sums = tail(queue.sums, desk.seats[lane].job * 2 * inputs)
+        for i in range(inputs):
+            sums[i] += seen[i]
+            sums[inputs + i] += np.float64(seen[i]) ** 2
+
+
+@kernel
+def work(queue_address: int, desk_address: int, ticks: int) -> bool:
+    """Give every lane its next order, and step; up to `ticks` times. False once all is done."""
+    queue, desk = view(Queue, queue_address), view(Desk, desk_address)
+    lanes = view(Lanes, desk.lanes)
+    for _ in range(ticks):
+        busy = False
+        for lane in range(desk.num_lanes):
+            seat, order = desk.seats[lane], np.int64(lanes.orders[lane])
+            if order == STEP:
+                seat.result.score += lanes.rewards[lane]
+                seat.result.steps += 1
+                if lanes.terminated[lane] or lanes.truncated[lane]:
+                    seat.result.success = lanes.success[lane]
+                    copy(queue.results[seat.job], seat.result, 1)
+                    order = HOLD
+            if order != HOLD:
+                _decide(queue, desk, lane)
+                order = STEP
+            elif queue.taken[0] < queue.num_jobs:
+                order = _refill(queue, desk, lane)
+            lanes.orders[lane] = order
+            busy |= order != HOLD
+        if not busy:
+            return False
+        if desk.step:
+            call_step(desk.step, desk.lanes, 0, desk.num_lanes)
+    return True

@@ -1,0 +1,32 @@
+"""What an `evergym.envs` plugin declares. Importing evergym loads these, so they import nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One Gymnasium id."""
+
+    description: str
+    task: Mapping[str, Any] = field(default_factory=dict)
+    max_episode_steps: int | None = None
+    reward_threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Family:
+    """Code is named as "module:name", and imported when first needed."""
+
+    ids: Mapping[str, Variant]
+    simulator: str
+    """Called with `num_lanes`, `task`, `max_steps`, `num_threads` and each option."""
+
+    task: str = "evergym.core.task:Task"
+    options: str = "evergym.core.settings:Settings"
+    """The constructor's options: whatever changes the spaces, or is no part of the world."""
+
+    presets: Path | None = None
+    """A TOML file with an `[ALGORITHM.PRESET]` table of settings for each preset."""

@@ -1,0 +1,71 @@
+"""Atomic writes, and nested data with arrays in one safetensors file. Nothing is pickled."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from evergym.core.errors import EvergymError
+
+FORMAT = 1
+"""The version of run folders and policy files."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a draft to write. It takes the place of `path` only once it is whole and on disk."""
+    draft = path.with_name(f".{path.stem}.partial{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def check_format(version: Any, path: Path) -> None:
+    if version != FORMAT:
+        raise EvergymError(f"{path} has format {version}, and this evergym reads {FORMAT}: upgrade evergym")
+
+
+def pack(data: dict[str, Any]) -> bytes:
+    """The arrays become tensors. The rest is JSON in the header, with each array's name in its place."""
+    tensors: dict[str, np.ndarray] = {}
+
+    def walk(value: Any, name: str) -> Any:
+        if isinstance(value, np.ndarray):
+            tensors[name] = np.ascontiguousarray(value)
+            return {"$tensor": name}
+        if isinstance(value, dict):
+            return {key: walk(part, f"{name}.{key}".lstrip(".")) for key, part in value.items()}
+        if isinstance(value, list | tuple):
+            return [walk(part, f"{name}.{index}") for index, part in enumerate(value)]
+        return value.item() if isinstance(value, np.generic) else value
+
+    header = json.dumps({"format": FORMAT, **walk(data, "")})
+    return safetensors.numpy.save(tensors, {"evergym": header})
+
+
+def unpack(path: Path) -> dict[str, Any]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            data: dict[str, Any] = json.loads(
+                (file.metadata() or {})["evergym"],
+                object_hook=lambda part: file.get_tensor(part["$tensor"]) if "$tensor" in part else part,
+            )
+        version = data.pop("format")
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise EvergymError(f"{path} is damaged, or is not an evergym file ({error})") from None
+    check_format(version, path)
+    return data

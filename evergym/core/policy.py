@@ -1,0 +1,98 @@
+"""A policy: a network with weights. It runs without torch, and loads without running any code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from evergym.core import spaces
+from evergym.core.compiled.jit import kernel
+from evergym.core.compiled.memory import elements, view
+from evergym.core.errors import EvergymError
+from evergym.core.files import pack, unpack, write_atomically
+from evergym.core.network import PADDING, Layout, Network, act
+
+
+@kernel
+def _act_on_rows(
+    layout: int, parameters: np.ndarray, seen: np.ndarray, memory: np.ndarray, actions: np.ndarray
+) -> None:
+    for row in range(len(seen)):
+        act(view(Layout, layout), elements(parameters), elements(seen[row]), elements(memory[row]), elements(actions[row]))
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    network: Network
+    weights: np.ndarray
+    normaliser: np.ndarray | None = None
+    """For a normalised network, two rows: each input's mean and standard deviation."""
+
+    def __post_init__(self) -> None:
+        network = self.network
+        if np.shape(self.weights) != (network.num_weights,):
+            raise EvergymError(
+                f"the weights have shape {np.shape(self.weights)}; the network has {network.num_weights}"
+            )
+        if np.shape(self.normaliser) != ((2, network.num_inputs) if network.normalised else ()):
+            raise EvergymError("the observation normaliser does not fit the network")
+
+    @cached_property
+    def parameters(self) -> np.ndarray:
+        """The weights and the normaliser as compiled code reads them."""
+        normaliser = [] if self.normaliser is None else self.normaliser.ravel()
+        return np.concatenate([self.weights, normaliser, np.zeros(PADDING)], dtype=np.float32)
+
+    def predict(
+        self,
+        observation: Any,
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = True,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
+        """The action for one observation or a batch, as in Stable-Baselines3. It is never random.
+
+        A recurrent policy also returns its state: pass that back with the next observation.
+        """
+        network = self.network
+        seen, is_batch = spaces.features(network.observation_space, observation)
+        memory = np.zeros((len(seen), network.memory_size), np.float32)
+        if network.recurrent and state is not None:
+            memory[...] = state[0]
+            if episode_start is not None:
+                memory[np.asarray(episode_start, bool).reshape(len(seen))] = 0
+        rows = np.empty((len(seen), network.num_actions), np.float32)
+        _act_on_rows(network.layout.address, self.parameters, seen, memory, rows)
+        actions = network.actions(rows)
+        return actions if is_batch else actions[0], (memory,) if network.recurrent else None
+
+    def to_bytes(self, **notes: Any) -> bytes:
+        network = self.network
+        description = {
+            "observation_space": spaces.to_json(network.observation_space),
+            "action_space": spaces.to_json(network.action_space),
+            "hidden": network.hidden,
+            "recurrent": network.recurrent,
+        }
+        return pack({**notes, **description, "weights": self.weights, "normaliser": self.normaliser})
+
+    def save(self, path: str | Path) -> None:
+        """Write a safetensors file whose header describes the network in JSON."""
+        write_atomically(Path(path), self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        saved = unpack(Path(path))
+        try:
+            network = Network(
+                spaces.from_json(saved["observation_space"]),
+                spaces.from_json(saved["action_space"]),
+                saved["hidden"],
+                bool(saved["recurrent"]),
+                saved["normaliser"] is not None,
+            )
+            return cls(network, saved["weights"], saved["normaliser"])
+        except (KeyError, TypeError, ValueError, AssertionError) as error:
+            raise EvergymError(f"{path} is not a sound policy file: {error}") from None

@@ -1,0 +1,88 @@
+"""Gymnasium spaces and batches of their values: as JSON, as network inputs, and checked."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from evergym.core.errors import EvergymError
+
+
+def to_json(space: Space[Any]) -> dict[str, Any]:
+    if isinstance(space, spaces.Box):
+        low, high = space.low.tolist(), space.high.tolist()
+        return {"kind": "Box", "low": low, "high": high, "dtype": str(space.dtype)}
+    if isinstance(space, spaces.Discrete):
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+    if isinstance(space, spaces.MultiDiscrete):
+        return {"kind": "MultiDiscrete", "n": space.nvec.tolist(), "start": space.start.tolist()}
+    if isinstance(space, spaces.MultiBinary):
+        return {"kind": "MultiBinary", "n": space.n}
+    if isinstance(space, spaces.Tuple):
+        return {"kind": "Tuple", "parts": [to_json(part) for part in space]}
+    if isinstance(space, spaces.Dict):
+        return {"kind": "Dict", "parts": [(key, to_json(part)) for key, part in space.items()]}
+    raise EvergymError(f"a network cannot take a {type(space).__name__} space: its size is not fixed")
+
+
+def from_json(data: dict[str, Any]) -> Space[Any]:
+    builders: dict[str, Callable[[], Space[Any]]] = {
+        "Box": lambda: spaces.Box(
+            np.array(data["low"], data["dtype"]), np.array(data["high"], data["dtype"]), dtype=data["dtype"]
+        ),
+        "Discrete": lambda: spaces.Discrete(data["n"], start=data["start"]),
+        "MultiDiscrete": lambda: spaces.MultiDiscrete(data["n"], start=data["start"]),
+        "MultiBinary": lambda: spaces.MultiBinary(data["n"]),
+        "Tuple": lambda: spaces.Tuple(map(from_json, data["parts"])),
+        "Dict": lambda: spaces.Dict([(key, from_json(part)) for key, part in data["parts"]]),
+    }
+    return builders[data["kind"]]()
+
+
+def map_arrays(function: Callable[[Any], Any], batch: Any) -> Any:
+    """Apply a function to each array of a batch, keeping its dicts and tuples."""
+    if isinstance(batch, dict):
+        return {key: map_arrays(function, part) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(map_arrays(function, part) for part in batch)
+    return function(batch)
+
+
+def lane_of(batch: Any, lane: int) -> Any:
+    """A copy of one lane's value."""
+    return map_arrays(lambda array: array[lane].copy(), batch)
+
+
+def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:
+    """One value or a batch, as `gymnasium.spaces.flatten` gives each, in rows; and whether a batch."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys = list(space) if isinstance(space, spaces.Dict) else range(len(space))
+        parts = [features(space[key], values[key]) for key in keys]
+        return np.hstack([rows for rows, _ in parts]), parts[0][1]
+    array, shape = np.asarray(values), space.shape or ()
+    if shape not in (array.shape, array.shape[1:]):
+        raise EvergymError(f"an observation has shape {array.shape}; expected {shape}, or a batch of those")
+    rows = array.reshape(-1, math.prod(shape))
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+        columns = zip((rows - np.ravel(space.start)).T, sizes, strict=True)
+        rows = np.hstack([column[:, None] == np.arange(size) for column, size in columns])
+    return np.ascontiguousarray(rows, np.float32), array.shape != shape
+
+
+def checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        array = np.asarray(actions)
+    except ValueError:
+        raise EvergymError(f"the action is ragged; expected shape {shape}") from None
+    if array.shape != shape:
+        raise EvergymError(f"the action has shape {array.shape}; expected {shape}")
+    if array.dtype.kind not in "fiub":
+        raise EvergymError(f"the action must hold real numbers, not {array.dtype.name}")
+    # The dot product is the quickest test, but huge finite values overflow it.
+    if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():
+        index = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise EvergymError(f"the action holds {array[tuple(index)]} at index {index}; it must be finite")
+    return array
