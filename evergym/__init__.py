@@ -1,0 +1,63 @@
+"""Environments that keep changing, and the algorithms that keep up with them.
+
+Importing evergym registers every id with Gymnasium. The names below are imported on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from evergym.core.errors import EvergymError
+from evergym.core.family import Family, Variant
+from evergym.registry import plugins as _plugins
+
+if TYPE_CHECKING:
+    from evergym.analysis.animation import watch
+    from evergym.analysis.evaluation import evaluate
+    from evergym.analysis.report import report
+    from evergym.api import demo, resume, train, train_seeds
+    from evergym.core.algorithm import Agent, Algorithm
+    from evergym.core.network import Network
+    from evergym.core.policy import Policy
+    from evergym.core.rollout import Job, Rollout
+    from evergym.core.settings import Settings
+    from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
+    from evergym.core.task import Task
+    from evergym.envs.walker.task import WalkerTask
+    from evergym.registry.catalogue import catalogue
+    from evergym.registry.environments import environment
+    from evergym.registry.faces import make_sb3_env
+    from evergym.runs.saved import Run, load_policy
+
+_MODULES = {
+    "analysis.animation": ["watch"],
+    "analysis.evaluation": ["evaluate"],
+    "analysis.report": ["report"],
+    "api": ["demo", "resume", "train", "train_seeds"],
+    "core.algorithm": ["Agent", "Algorithm"],
+    "core.network": ["Network"],
+    "core.policy": ["Policy"],
+    "core.rollout": ["Job", "Rollout"],
+    "core.settings": ["Settings"],
+    "core.simulator": ["HOLD", "RESET", "STEP", "Simulator", "Wrapper"],
+    "core.task": ["Task"],
+    "envs.walker.task": ["WalkerTask"],
+    "registry.catalogue": ["catalogue"],
+    "registry.environments": ["environment"],
+    "registry.faces": ["make_sb3_env"],
+    "runs.saved": ["Run", "load_policy"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = ["EvergymError", "Family", "Variant", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evergym' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"evergym.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+_plugins.families()

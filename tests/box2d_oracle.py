@@ -9,7 +9,8 @@ from evergym.envs.walker.task import MAX_BOXES
 def joint_stops(world):
     """Box2D hides its limit states. They are those of the angles at the start of the last step."""
     return [
-        (joint.angle >= joint.upperLimit) - (joint.angle <= joint.lowerLimit) for joint in world.joints
+        (joint.angle >= joint.upperLimit) - (joint.angle <= joint.lowerLimit)
+        for joint in world.joints
     ]
 
 

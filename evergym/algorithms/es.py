@@ -19,12 +19,16 @@ _LEAST_DEVIATION = 0.1  # so that an input that has hardly varied yet is not blo
 
 
 class ESConfig(Settings):
-    population: int = Field(64, ge=2, le=100_000, description="episodes in a step: mirrored pairs, so even")
+    population: int = Field(
+        64, ge=2, le=100_000, description="episodes in a step: mirrored pairs, so even"
+    )
     hidden: Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore] = Field(
         (32,), max_length=16, description="units in each hidden layer"
     )
     recurrent: bool = Field(False, description="feed each hidden layer its own last output")
-    normalise: bool = Field(True, description="scale observations by their running mean and deviation")
+    normalise: bool = Field(
+        True, description="scale observations by their running mean and deviation"
+    )
     init_std: float = Field(0.1, ge=0, description="of the first weights")
     sigma: float = Field(0.1, gt=0, description="of the perturbations, at first")
     sigma_decay: float = Field(0.999, gt=0, le=1, description="factor for each step")
@@ -71,11 +75,17 @@ class Optimiser:
     def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
         self.network = Network(
-            rollout.observation_space, rollout.action_space, config.hidden, config.recurrent, config.normalise
+            rollout.observation_space,
+            rollout.action_space,
+            config.hidden,
+            config.recurrent,
+            config.normalise,
         )
 
     def random_climber(self) -> Climber:
-        weights = self.config.init_std * self.rng.standard_normal(self.network.num_weights, np.float32)
+        weights = self.config.init_std * self.rng.standard_normal(
+            self.network.num_weights, np.float32
+        )
         sums = np.zeros((2, self.network.num_inputs * self.network.normalised))
         return Climber(weights, weights, weights, 0, sums, 0).restarted()
 
@@ -101,7 +111,10 @@ class Optimiser:
             policy, sigma = self.policy(climber), self.sigma(climber)
             seeds = draw_seeds(self.rng, len(noises)) if start is None else [start] * len(noises)
             for noise, seed in zip(noises, seeds, strict=True):
-                jobs += [Job(policy, task, seed, noise, sigma), Job(policy, task, seed, noise, -sigma)]
+                jobs += [
+                    Job(policy, task, seed, noise, sigma),
+                    Job(policy, task, seed, noise, -sigma),
+                ]
         scores, stepped = self.rollout.run(jobs), []
         for index, (climber, _, _) in enumerate(climbs):
             own = Scores(*(column[index * size : (index + 1) * size] for column in scores))
@@ -114,7 +127,9 @@ class Optimiser:
         # Summed in order, and not by BLAS, whose rounding depends on its threads.
         for offset, lead in zip(offsets.tolist(), (ranks[::2] - ranks[1::2]).tolist(), strict=True):
             gradient += lead * noise[offset : offset + size]
-        gradient = gradient / (len(offsets) * self.sigma(climber)) - c.weight_decay * climber.weights
+        gradient = (
+            gradient / (len(offsets) * self.sigma(climber)) - c.weight_decay * climber.weights
+        )
 
         age = climber.age + 1
         momentum = _BETA1 * climber.momentum + (1 - _BETA1) * gradient
@@ -143,7 +158,9 @@ class ES(Algorithm):
         self.climber = self.optimiser.random_climber()
 
     def iterate(self) -> dict[str, Any]:
-        [(self.climber, scores)] = self.optimiser.step([(self.climber, self.rollout.env.task, None)])
+        [(self.climber, scores)] = self.optimiser.step(
+            [(self.climber, self.rollout.env.task, None)]
+        )
         return {
             "mean_return": scores.returns.mean(),
             "best_return": scores.returns.max(),

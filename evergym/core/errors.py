@@ -19,4 +19,6 @@ def unknown(what: str, name: object, known: Iterable[str]) -> EvergymError:
 
 
 def missing_extra(feature: str, extra: str) -> EvergymError:
-    return EvergymError(f'{feature} needs an extra: run `pip install ".[{extra}]"` in evergym\'s folder')
+    return EvergymError(
+        f'{feature} needs an extra: run `pip install ".[{extra}]"` in evergym\'s folder'
+    )

@@ -36,7 +36,9 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def check_format(version: Any, path: Path) -> None:
     if version != FORMAT:
-        raise EvergymError(f"{path} has format {version}, and this evergym reads {FORMAT}: upgrade evergym")
+        raise EvergymError(
+            f"{path} has format {version}, and this evergym reads {FORMAT}: upgrade evergym"
+        )
 
 
 def pack(data: dict[str, Any]) -> bytes:
@@ -62,7 +64,9 @@ def unpack(path: Path) -> dict[str, Any]:
         with safetensors.safe_open(path, "numpy") as file:
             data: dict[str, Any] = json.loads(
                 (file.metadata() or {})["evergym"],
-                object_hook=lambda part: file.get_tensor(part["$tensor"]) if "$tensor" in part else part,
+                object_hook=lambda part: (
+                    file.get_tensor(part["$tensor"]) if "$tensor" in part else part
+                ),
             )
         version = data.pop("format")
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:

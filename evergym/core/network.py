@@ -74,15 +74,21 @@ class Network:
         self.hidden, self.recurrent, self.normalised = tuple(hidden), recurrent, normalised
         if not observation_space.is_np_flattenable:
             raise EvergymError(f"a network cannot take {observation_space}: its size is not fixed")
-        if not all(isinstance(size, int) and size > 0 for size in hidden) or (recurrent and not hidden):
-            raise EvergymError(f"hidden = {self.hidden}: layers need units, and memory needs a layer")
+        if not all(isinstance(size, int) and size > 0 for size in hidden) or (
+            recurrent and not hidden
+        ):
+            raise EvergymError(
+                f"hidden = {self.hidden}: layers need units, and memory needs a layer"
+            )
         heads = _heads(action_space)
         self.num_inputs, self.num_actions = spaces.flatdim(observation_space), len(heads)
         sizes = [self.num_inputs, *hidden, int(np.maximum(heads["choices"], 1).sum())]
         self.num_weights = sum((a + 1) * b for a, b in pairwise(sizes))
         self.num_weights += recurrent * sum(size**2 for size in hidden)
         if self.num_weights > MAX_WEIGHTS:
-            raise EvergymError(f"the network has {self.num_weights:,} weights; the limit is {MAX_WEIGHTS:,}")
+            raise EvergymError(
+                f"the network has {self.num_weights:,} weights; the limit is {MAX_WEIGHTS:,}"
+            )
         # The units' values, then room for one layer's new ones.
         self.memory_size = sum(sizes) + max(sizes[1:]) + PADDING
         self.layout = Packed(
@@ -98,7 +104,13 @@ class Network:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.observation_space, self.action_space, self.hidden, self.recurrent, self.normalised)
+        return Network, (
+            self.observation_space,
+            self.action_space,
+            self.hidden,
+            self.recurrent,
+            self.normalised,
+        )
 
     def check_fits(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         for what, own, other in [
@@ -106,7 +118,9 @@ class Network:
             ("actions", self.action_space, action_space),
         ]:
             if (own.shape, spaces.flatdim(own)) != (other.shape, spaces.flatdim(other)):
-                sizes = f"{spaces.flatdim(own)} numbers, and the environment's {spaces.flatdim(other)}"
+                sizes = (
+                    f"{spaces.flatdim(own)} numbers, and the environment's {spaces.flatdim(other)}"
+                )
                 raise EvergymError(f"the policy's {what} have {sizes}")
 
     def actions(self, rows: np.ndarray) -> np.ndarray:
@@ -118,7 +132,9 @@ class Network:
 
 
 @inline
-def _layer(weights: list[float], x: list[float], inputs: int, y: list[float], outputs: int, squash: bool) -> None:
+def _layer(
+    weights: list[float], x: list[float], inputs: int, y: list[float], outputs: int, squash: bool
+) -> None:
     for start in range(0, outputs, PADDING):
         # Two sums halve the chain of dependent operations.
         even = load(weights, inputs * outputs + start, PADDING)
@@ -150,19 +166,30 @@ def _decode(layout: Layout, outputs: list[float], action: list[float]) -> None:
 
 @routine
 def act(
-    layout: Layout, parameters: list[float], seen: list[float], memory: list[float], action: list[float]
+    layout: Layout,
+    parameters: list[float],
+    seen: list[float],
+    memory: list[float],
+    action: list[float],
 ) -> None:
     """`parameters` are a policy's, and `memory` is zero at the start of an episode."""
     inputs = layout.sizes[0]
     if layout.normalised:
-        mean, deviation = tail(parameters, layout.num_weights), tail(parameters, layout.num_weights + inputs)
+        mean, deviation = (
+            tail(parameters, layout.num_weights),
+            tail(parameters, layout.num_weights + inputs),
+        )
         for i in range(inputs):
             memory[i] = clamp((seen[i] - mean[i]) / deviation[i], -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
     else:
         copy(memory, seen, inputs)
     weights, x, fresh = parameters, memory, tail(memory, layout.num_units)
     for layer in range(layout.num_layers):
-        size, outputs, is_hidden = layout.sizes[layer], layout.sizes[layer + 1], layer < layout.num_layers - 1
+        size, outputs, is_hidden = (
+            layout.sizes[layer],
+            layout.sizes[layer + 1],
+            layer < layout.num_layers - 1,
+        )
         inputs = size + outputs if layout.recurrent and is_hidden else size
         _layer(weights, x, inputs, fresh, outputs, is_hidden)
         weights, x = tail(weights, (inputs + 1) * outputs), tail(x, size)

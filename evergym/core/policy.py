@@ -20,7 +20,13 @@ def _act_on_rows(
     layout: int, parameters: np.ndarray, seen: np.ndarray, memory: np.ndarray, actions: np.ndarray
 ) -> None:
     for row in range(len(seen)):
-        act(view(Layout, layout), elements(parameters), elements(seen[row]), elements(memory[row]), elements(actions[row]))
+        act(
+            view(Layout, layout),
+            elements(parameters),
+            elements(seen[row]),
+            elements(memory[row]),
+            elements(actions[row]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +82,9 @@ class Policy:
             "hidden": network.hidden,
             "recurrent": network.recurrent,
         }
-        return pack({**notes, **description, "weights": self.weights, "normaliser": self.normaliser})
+        return pack(
+            {**notes, **description, "weights": self.weights, "normaliser": self.normaliser}
+        )
 
     def save(self, path: str | Path) -> None:
         """Write a safetensors file whose header describes the network in JSON."""

@@ -21,7 +21,9 @@ from evergym.core.spaces import features
 from evergym.core.task import Task
 
 NOISE_OFFSETS = 2**20
-_FUSED_LANES = 64  # for each thread: enough to fill blocks, with all their weights still in its cache
+_FUSED_LANES = (
+    64  # for each thread: enough to fill blocks, with all their weights still in its cache
+)
 _PYTHON_LANES = 16
 _TICKS = 500  # steps between chances to notice an interrupt
 
@@ -102,7 +104,11 @@ class Rollout:
             while len(self._simulators) < threads:
                 self._simulators.append(cast(CompiledSimulator, self.env.simulator(_FUSED_LANES)))
             records = np.stack([self._simulators[0].encode(task) for task in tasks])
-            _run_fused(queue(tasks=records, task_size=records.itemsize), network, self._simulators[:threads])
+            _run_fused(
+                queue(tasks=records, task_size=records.itemsize),
+                network,
+                self._simulators[:threads],
+            )
         else:
             # A new simulator each time: one that remembers earlier episodes would spoil a resume.
             with closing(self.env.simulator(min(len(jobs), _PYTHON_LANES))) as simulator:
@@ -110,13 +116,18 @@ class Rollout:
         self.steps += int(results["steps"].sum())
         if not np.isfinite(results["score"]).all():
             raise EvergymError(f"an episode of {self.env.id} gave a reward that is not finite")
-        return Scores(results["score"].copy(), results["steps"].copy(), results["success"] > 0, sums)
+        return Scores(
+            results["score"].copy(), results["steps"].copy(), results["success"] > 0, sums
+        )
 
     def _tickets(self, jobs: Sequence[Job]) -> tuple[list[Policy], np.ndarray]:
         tickets = np.zeros(len(jobs), Ticket.dtype)
         policies, tickets["policy"] = _table([job.policy for job in jobs])
         tickets["seed"] = np.array([int(job.seed) % 2**64 for job in jobs], np.uint64)
-        tickets["noise"], tickets["sigma"] = [job.noise for job in jobs], [job.sigma for job in jobs]
+        tickets["noise"], tickets["sigma"] = (
+            [job.noise for job in jobs],
+            [job.sigma for job in jobs],
+        )
         # Compiled code checks no index, so check here everything that it indexes by.
         if not 0 <= tickets["noise"].min() <= tickets["noise"].max() < NOISE_OFFSETS:
             raise EvergymError(f"a job's noise offset must be from 0 to {NOISE_OFFSETS - 1}")
@@ -161,7 +172,9 @@ def _run_fused(queue: Packed, network: Network, simulators: list[CompiledSimulat
             interrupted.set()
 
 
-def _run_from_python(queue: Packed, network: Network, simulator: Simulator, jobs: Sequence[Job]) -> None:
+def _run_from_python(
+    queue: Packed, network: Network, simulator: Simulator, jobs: Sequence[Job]
+) -> None:
     count = simulator.num_lanes
     mirrored = {
         "rewards": np.zeros(count),
@@ -171,7 +184,9 @@ def _run_from_python(queue: Packed, network: Network, simulator: Simulator, jobs
     seen = np.zeros((count, network.num_inputs), np.float32)
     actions = np.zeros((count, network.num_actions), np.float32)
     streams = np.zeros(count, np.uint64)
-    lanes = Packed(Lanes, orders=orders, streams=streams, observations=seen, actions=actions, **mirrored)
+    lanes = Packed(
+        Lanes, orders=orders, streams=streams, observations=seen, actions=actions, **mirrored
+    )
     desk = _desk(queue, network, lanes, count, 0)
     while work(queue.address, desk.address, 1):
         for lane in np.flatnonzero(orders == RESET).tolist():

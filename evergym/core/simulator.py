@@ -59,6 +59,9 @@ class Simulator(ABC):
         orders so that a simulator can do the work of resets and steps in one batch.
         """
 
+    def prepare_to_draw(self) -> None:  # noqa: B027
+        """Called before the first reset by whoever will call `draw`."""
+
     def draw(self, lane: int) -> np.ndarray:
         """A picture of one lane: height × width × RGB, uint8."""
         raise EvergymError("this environment cannot draw itself")
@@ -85,6 +88,9 @@ class Wrapper(Simulator):
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
         self.inner.advance(orders, actions)
+
+    def prepare_to_draw(self) -> None:
+        self.inner.prepare_to_draw()
 
     def draw(self, lane: int) -> np.ndarray:
         return self.inner.draw(lane)

@@ -24,13 +24,17 @@ def to_json(space: Space[Any]) -> dict[str, Any]:
         return {"kind": "Tuple", "parts": [to_json(part) for part in space]}
     if isinstance(space, spaces.Dict):
         return {"kind": "Dict", "parts": [(key, to_json(part)) for key, part in space.items()]}
-    raise EvergymError(f"a network cannot take a {type(space).__name__} space: its size is not fixed")
+    raise EvergymError(
+        f"a network cannot take a {type(space).__name__} space: its size is not fixed"
+    )
 
 
 def from_json(data: dict[str, Any]) -> Space[Any]:
     builders: dict[str, Callable[[], Space[Any]]] = {
         "Box": lambda: spaces.Box(
-            np.array(data["low"], data["dtype"]), np.array(data["high"], data["dtype"]), dtype=data["dtype"]
+            np.array(data["low"], data["dtype"]),
+            np.array(data["high"], data["dtype"]),
+            dtype=data["dtype"],
         ),
         "Discrete": lambda: spaces.Discrete(data["n"], start=data["start"]),
         "MultiDiscrete": lambda: spaces.MultiDiscrete(data["n"], start=data["start"]),
@@ -63,7 +67,9 @@ def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:
         return np.hstack([rows for rows, _ in parts]), parts[0][1]
     array, shape = np.asarray(values), space.shape or ()
     if shape not in (array.shape, array.shape[1:]):
-        raise EvergymError(f"an observation has shape {array.shape}; expected {shape}, or a batch of those")
+        raise EvergymError(
+            f"an observation has shape {array.shape}; expected {shape}, or a batch of those"
+        )
     rows = array.reshape(-1, math.prod(shape))
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
@@ -84,5 +90,7 @@ def checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
     # The dot product is the quickest test, but huge finite values overflow it.
     if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():
         index = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise EvergymError(f"the action holds {array[tuple(index)]} at index {index}; it must be finite")
+        raise EvergymError(
+            f"the action holds {array[tuple(index)]} at index {index}; it must be finite"
+        )
     return array

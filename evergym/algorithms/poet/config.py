@@ -21,13 +21,19 @@ class POETConfig(ESConfig):
         (), description="the task fields to mutate; by default all"
     )
     neighbours: int = Field(5, ge=1, description="novelty is the mean distance to this many tasks")
-    max_pairs: int = Field(20, ge=1, le=1000, description="above this many, the oldest pair retires")
+    max_pairs: int = Field(
+        20, ge=1, le=1000, description="above this many, the oldest pair retires"
+    )
     transfer_every: int = Field(25, ge=0, description="iterations between transfers; 0 for none")
     proposals: int = Field(
-        1000, ge=0, description="how many of a task's best outside agents also try after one ES step"
+        1000,
+        ge=0,
+        description="how many of a task's best outside agents also try after one ES step",
     )
     score_episodes: int = Field(1, ge=1, le=1000, description="fixed starts that a score averages")
-    fresh_starts: bool = Field(False, description="train from fresh starts, not the first fixed one")
+    fresh_starts: bool = Field(
+        False, description="train from fresh starts, not the first fixed one"
+    )
     check_every: int = Field(25, ge=1, description="iterations between checks for solved tasks")
 
     @model_validator(mode="after")

@@ -54,7 +54,9 @@ class POET(Algorithm):
         self.transfers: list[dict[str, Any]] = []
         self.pairs: list[Pair] = []  # every pair ever admitted, oldest first
         self._hardness: dict[str, tuple[int, float]] = {}
-        first = self._candidate(root.with_layout(*draw_seeds(rng, 1)), self.optimiser.random_climber(), None)
+        first = self._candidate(
+            root.with_layout(*draw_seeds(rng, 1)), self.optimiser.random_climber(), None
+        )
         self._admit(first)
 
     @property
@@ -95,25 +97,37 @@ class POET(Algorithm):
 
     def _step(self, entries: Sequence[tuple[Climber, Pair]]) -> list[Climber]:
         fresh = self.config.fresh_starts
-        climbs = [(climber, pair.task, None if fresh else pair.starts[0]) for climber, pair in entries]
+        climbs = [
+            (climber, pair.task, None if fresh else pair.starts[0]) for climber, pair in entries
+        ]
         return [climber for climber, _ in self.optimiser.step(climbs)]
 
     def _best_entrants(self, targets: Sequence[Pair]) -> list[Entrant]:
         """For each target, the best of the other active agents, as they are or after one ES step."""
-        trials = [(source, target) for target in targets for source in self.active if source is not target]
+        trials = [
+            (source, target) for target in targets for source in self.active if source is not target
+        ]
         scores = self._scores([(source.climber, target) for source, target in trials])
         field: dict[int, list[Entrant]] = {id(target): [] for target in targets}
         for (source, target), score in zip(trials, scores, strict=True):
-            field[id(target)].append(Entrant(score, source.climber.restarted(), source.name, "direct"))
+            field[id(target)].append(
+                Entrant(score, source.climber.restarted(), source.name, "direct")
+            )
         hopefuls = [
             (entrant, target)
             for target in targets
-            for entrant in sorted(field[id(target)], key=lambda e: -e.score)[: self.config.proposals]
+            for entrant in sorted(field[id(target)], key=lambda e: -e.score)[
+                : self.config.proposals
+            ]
         ]
         stepped = self._step([(entrant.climber, target) for entrant, target in hopefuls])
-        scores = self._scores([(climber, target) for climber, (_, target) in zip(stepped, hopefuls, strict=True)])
+        scores = self._scores(
+            [(climber, target) for climber, (_, target) in zip(stepped, hopefuls, strict=True)]
+        )
         for (entrant, target), climber, score in zip(hopefuls, stepped, scores, strict=True):
-            field[id(target)].append(Entrant(score, climber.restarted(), entrant.source, "proposal"))
+            field[id(target)].append(
+                Entrant(score, climber.restarted(), entrant.source, "proposal")
+            )
         return [max(field[id(target)], key=lambda entrant: entrant.score) for target in targets]
 
     # The three phases
@@ -144,11 +158,15 @@ class POET(Algorithm):
         parents = [p for p in self.active if p.score is not None and p.score >= config.parent_score]
         children = self._mutants(parents) if parents else []
         scores = self._scores([(child.climber, child) for child in children])
-        viable = [child for child, score in zip(children, scores, strict=True) if low <= score <= high]
+        viable = [
+            child for child, score in zip(children, scores, strict=True) if low <= score <= high
+        ]
         admitted = 0
         while viable and admitted < config.admissions:
             archive = [pair.task for pair in self.pairs]
-            child = viable.pop(int(novelty([c.task for c in viable], archive, config.neighbours).argmax()))
+            child = viable.pop(
+                int(novelty([c.task for c in viable], archive, config.neighbours).argmax())
+            )
             [best] = self._best_entrants([child])
             if low <= best.score <= high:
                 child.climber = child.champion = best.climber
@@ -165,7 +183,9 @@ class POET(Algorithm):
         for pair, climber in zip(pairs, self._step([(p.climber, p) for p in pairs]), strict=True):
             pair.climber = climber
         returns, successes = self._play([(pair.climber, pair.task, pair.starts) for pair in pairs])
-        for pair, score, success in zip(pairs, returns.mean(axis=1).tolist(), successes, strict=True):
+        for pair, score, success in zip(
+            pairs, returns.mean(axis=1).tolist(), successes, strict=True
+        ):
             pair.score, pair.succeeds = score, bool(success.any())
             pair.solved_once |= bool(success[0])
             if not pair.solve_rate and (pair.champion_score is None or score > pair.champion_score):
@@ -179,7 +199,9 @@ class POET(Algorithm):
         for pair, best in zip(pairs, self._best_entrants(pairs), strict=True):
             if pair.score is None or best.score > pair.score:
                 event = {"steps": self.rollout.steps, "source": best.source, "target": pair.name}
-                self.transfers.append({**event, "kind": best.kind, "before": pair.score, "after": best.score})
+                self.transfers.append(
+                    {**event, "kind": best.kind, "before": pair.score, "after": best.score}
+                )
                 pair.climber, pair.score = best.climber, best.score
 
     # Which tasks are solved
@@ -203,7 +225,9 @@ class POET(Algorithm):
 
     def agents(self) -> dict[str, Agent]:
         ranked = self._ranked({pair.name for pair in self.pairs if pair.solved_at is not None})
-        return {pair.name: Agent(self.optimiser.policy(pair.champion), pair.task) for pair in ranked}
+        return {
+            pair.name: Agent(self.optimiser.policy(pair.champion), pair.task) for pair in ranked
+        }
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
         """Tests every champion anew. Its own solve rate is the best of many tries, so it flatters."""
@@ -212,7 +236,10 @@ class POET(Algorithm):
         for pair, returns, successes in zip(self.pairs, *self._play(entries), strict=True):
             courses[pair.name] = {
                 "task": pair.task.model_dump(mode="json", exclude_defaults=True),
-                **{key: getattr(pair, key) for key in ("parent", "agent_from", "born", "solved_at", "retired")},
+                **{
+                    key: getattr(pair, key)
+                    for key in ("parent", "agent_from", "born", "solved_at", "retired")
+                },
                 "score": float(returns.mean()),
                 "solve_rate": float(successes.mean()),
                 "solved": bool(successes.mean() >= SOLVED_RATE),
@@ -221,7 +248,9 @@ class POET(Algorithm):
                 "paper_solved": pair.solved_once,
                 "paper_level": pair.task.level(pair.task.describe()),
             }
-        ranking = [pair.name for pair in self._ranked({name for name, c in courses.items() if c["solved"]})]
+        ranking = [
+            pair.name for pair in self._ranked({name for name, c in courses.items() if c["solved"]})
+        ]
         return {
             "policy": ranking[0],
             "solved": sum(course["solved"] for course in courses.values()),

@@ -27,7 +27,12 @@ class Pair:
 
     def state(self) -> dict[str, Any]:
         task = self.task.model_dump(mode="json")
-        return {**vars(self), "task": task, "climber": vars(self.climber), "champion": vars(self.champion)}
+        return {
+            **vars(self),
+            "task": task,
+            "climber": vars(self.climber),
+            "champion": vars(self.champion),
+        }
 
     @classmethod
     def restored(cls, state: dict[str, Any], task_type: type[Task]) -> Self:

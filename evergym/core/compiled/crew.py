@@ -23,7 +23,9 @@ _LONG = ir.IntType(64)
 
 def _atomic(operation: str, pointer: Any) -> Any:
     def codegen(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        return builder.atomic_rmw(operation, builder.gep(values[0], [values[1]]), values[2], "acq_rel")
+        return builder.atomic_rmw(
+            operation, builder.gep(values[0], [values[1]]), values[2], "acq_rel"
+        )
 
     return types.int64(pointer, types.int64, types.int64), codegen
 

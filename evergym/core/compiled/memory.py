@@ -193,7 +193,9 @@ def view(_: Any, cls: Any, address: Any) -> Any:
 @intrinsic
 def tail(_: Any, pointer: Any, start: Any) -> Any:
     """`pointer[start:]`."""
-    return pointer(pointer, types.int64), lambda _, builder, sig, args: builder.gep(args[0], args[1:])
+    return pointer(pointer, types.int64), lambda _, builder, sig, args: builder.gep(
+        args[0], args[1:]
+    )
 
 
 @intrinsic
@@ -252,7 +254,9 @@ def put(_: Any, pointer: Any, index: Any, lane: Any, value: Any) -> Any:
         slot = builder.gep(values[0], [values[1]])
         write(builder, _lane(builder, pointer.dtype, slot, values[2]), values[3])
 
-    return types.none(pointer, types.int64, types.int64, _type(pointer.dtype.instance_class)), codegen
+    return types.none(
+        pointer, types.int64, types.int64, _type(pointer.dtype.instance_class)
+    ), codegen
 
 
 @intrinsic

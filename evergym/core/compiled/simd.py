@@ -60,7 +60,9 @@ def _field(kind: types.Type, index: int) -> types.Type:
 def _result(kinds: tuple[types.Type, ...], element: types.Type) -> types.Type:
     for kind in kinds:
         if isinstance(kind, types.BaseNamedTuple):
-            fields = [_result(tuple(_field(k, i) for k in kinds), element) for i in range(len(kind))]
+            fields = [
+                _result(tuple(_field(k, i) for k in kinds), element) for i in range(len(kind))
+            ]
             return types.BaseTuple.from_types(fields, kind.instance_class)
     width = max(map(width_of, kinds))
     return Wide(width, element) if width > 1 else element
@@ -107,7 +109,9 @@ def _llvm(name: str) -> Callable[..., Any]:
         kind = values[0].type
         suffix = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else "f32"
         signature = ir.FunctionType(kind, [kind] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
+        function = cgutils.get_or_insert_function(
+            builder.module, signature, f"llvm.{name}.{suffix}"
+        )
         return builder.call(function, values)
 
     return emit
@@ -248,7 +252,9 @@ def pick(_: Any, wide: Any, index: Any) -> Any:
         if not is_vector:
             return builder.extract_element(*values)
         parts = cgutils.unpack_tuple(builder, values[0])
-        return context.make_tuple(builder, result, [builder.extract_element(p, values[1]) for p in parts])
+        return context.make_tuple(
+            builder, result, [builder.extract_element(p, values[1]) for p in parts]
+        )
 
     return result(wide, index), codegen
 

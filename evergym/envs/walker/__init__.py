@@ -15,7 +15,9 @@ _HARDCORE = {
 
 family = Family(
     ids={
-        "evergym/BipedalWalker-v0": Variant("A biped on uneven ground.", {"roughness": 1}, 1600, 300),
+        "evergym/BipedalWalker-v0": Variant(
+            "A biped on uneven ground.", {"roughness": 1}, 1600, 300
+        ),
         "evergym/BipedalWalkerHardcore-v0": Variant(
             "A biped among pits, stumps and stairs.", _HARDCORE, 2000, 300
         ),

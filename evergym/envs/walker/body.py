@@ -54,4 +54,8 @@ def _mass_properties(corners: np.ndarray, density: float) -> tuple[float, float,
 
 
 _PROPERTIES = np.array(list(map(_mass_properties, OUTLINES, DENSITY)))
-MASS, CENTRE, INERTIA = _PROPERTIES[:, 0].copy(), _PROPERTIES[:, 1:3].copy(), _PROPERTIES[:, 3].copy()
+MASS, CENTRE, INERTIA = (
+    _PROPERTIES[:, 0].copy(),
+    _PROPERTIES[:, 1:3].copy(),
+    _PROPERTIES[:, 3].copy(),
+)

@@ -59,7 +59,9 @@ class World:
         shapes += [Box2D.b2EdgeShape(vertices=line[i : i + 2]) for i in range(len(line) - 3)]
         self.ground = [self.world.CreateStaticBody() for _ in shapes]
         for holder, shape in zip(self.ground, shapes, strict=True):
-            holder.CreateFixture(shape=shape, friction=body.GROUND_FRICTION, categoryBits=_GROUND_BITS)
+            holder.CreateFixture(
+                shape=shape, friction=body.GROUND_FRICTION, categoryBits=_GROUND_BITS
+            )
         self.parts = [self._add_part(i, state["parts"][i]) for i in range(body.PARTS)]
         self.joints = [self._add_joint(i) for i in range(body.JOINTS)]
 
@@ -69,7 +71,9 @@ class World:
         part = self.world.CreateDynamicBody(position=position, angle=angle, linearVelocity=velocity)
         corners = body.OUTLINES[index].tolist()
         part.CreateFixture(
-            shape=Box2D.b2PolygonShape(box=corners[2]) if index else Box2D.b2PolygonShape(vertices=corners),
+            shape=Box2D.b2PolygonShape(box=corners[2])
+            if index
+            else Box2D.b2PolygonShape(vertices=corners),
             density=body.DENSITY[index],
             friction=body.FRICTION[index],
             categoryBits=_WALKER_BITS,
@@ -98,7 +102,9 @@ class World:
         parts, angles = state["parts"], [part.angle for part in self.parts]
         parts["pose"] = [(part.worldCenter.tuple, part.angle) for part in self.parts]
         parts["rotation"] = [(math.cos(angle), math.sin(angle)) for angle in angles]
-        parts["velocity"] = [(part.linearVelocity.tuple, part.angularVelocity) for part in self.parts]
+        parts["velocity"] = [
+            (part.linearVelocity.tuple, part.angularVelocity) for part in self.parts
+        ]
         parts["touching"], state["fell"] = self.touches.counts, self.touches.fell
 
 

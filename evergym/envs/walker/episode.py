@@ -75,7 +75,9 @@ def before_physics(lanes: Lanes, lane: int) -> None:
     if resetting:
         _start(lanes, lane, walker)
     for joint in range(JOINTS):
-        action = ZERO if resetting else clamp(view(Action, lanes.actions)[lane].joints[joint], -1, 1)
+        action = (
+            ZERO if resetting else clamp(view(Action, lanes.actions)[lane].joints[joint], -1, 1)
+        )
         speed = body.MOTOR_SPEED[joint] * np.sign(action)
         walker.joints[joint].motor = Motor(speed, _MAX_TORQUE * abs(action))
 

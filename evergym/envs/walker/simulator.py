@@ -40,7 +40,9 @@ class WalkerSimulator(CompiledSimulator):
     state_struct = Walker
     step_kernel = _step
 
-    def __init__(self, num_lanes: int, task: WalkerTask, max_steps: int | None, num_threads: int) -> None:
+    def __init__(
+        self, num_lanes: int, task: WalkerTask, max_steps: int | None, num_threads: int
+    ) -> None:
         self.observation_space = Box(*np.array(list(_ENTRIES.values()), np.float32).T.copy())
         self.action_space = Box(-1, 1, (JOINTS,))
         super().__init__(num_lanes, task, max_steps, num_threads)

@@ -66,9 +66,13 @@ class WalkerTask(Task):
     style: Literal["poet", "gymnasium"] = Field(
         "poet", description="'gymnasium' has whole sizes, square stumps and ramped upward stairs"
     )
-    layout_seed: Seed | None = Field(None, description="fixes the course; unset, each reset draws one")
+    layout_seed: Seed | None = Field(
+        None, description="fixes the course; unset, each reset draws one"
+    )
     profile: tuple[_Height, ...] = Field(
-        (), max_length=POINTS - START_PAD, description="your own course: heights after the start pad"
+        (),
+        max_length=POINTS - START_PAD,
+        description="your own course: heights after the start pad",
     )
     boxes: tuple[tuple[float, float, _Height, _Height], ...] = Field(
         (), max_length=MAX_BOXES, description="your own obstacles: (left, right, bottom, top)"
@@ -93,7 +97,9 @@ class WalkerTask(Task):
     def _check_together(self) -> Self:
         sizes = {"gap": self.gap, "stump": self.stump, "stair_height": self.stair_height}
         if self.is_given and (self.roughness or any(high for _, high in sizes.values())):
-            raise ValueError("a course given by profile or boxes takes no roughness or obstacle ranges")
+            raise ValueError(
+                "a course given by profile or boxes takes no roughness or obstacle ranges"
+            )
         for name, (low, high) in sizes.items():
             if self.style == "gymnasium" and high and (low < 1 or low % 1 or high % 1):
                 raise ValueError(
@@ -113,7 +119,9 @@ class WalkerTask(Task):
         return self
 
     def updated(self, task: Task | Mapping[str, Any] | None) -> Self:
-        if isinstance(task, Mapping) and any(np.size(task.get(k, ())) for k in ("profile", "boxes")):
+        if isinstance(task, Mapping) and any(
+            np.size(task.get(k, ())) for k in ("profile", "boxes")
+        ):
             # A given course takes the place of the generated one.
             return Task.updated(self if self.is_given else self.simplest(), task)
         return super().updated(task)
@@ -173,4 +181,6 @@ class WalkerTask(Task):
 
 
 class WalkerOptions(Settings):
-    engine: Literal["fast", "box2d"] = Field("fast", description="'fast', or the reference, 'box2d'")
+    engine: Literal["fast", "box2d"] = Field(
+        "fast", description="'fast', or the reference, 'box2d'"
+    )

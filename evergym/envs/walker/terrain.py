@@ -135,9 +135,7 @@ def _stairs(
 
 
 @routine
-def _obstacle(
-    course: Course, terrain: Terrain, i: int, y: float
-) -> tuple[int, float]:
+def _obstacle(course: Course, terrain: Terrain, i: int, y: float) -> tuple[int, float]:
     gaps, stumps = int(terrain.gap.high > 0), int(terrain.stump.high > 0)
     kinds = gaps + stumps + int(terrain.stair_height.high > 0)
     if kinds == 0:
@@ -149,7 +147,9 @@ def _obstacle(
         return _stump(course, i, y, _draw_size(course, terrain.stump, gymnasium), gymnasium)
     rise = _draw_size(course, terrain.stair_height, gymnasium)
     steps = int(_draw_size(course, terrain.stair_steps, True))
-    return _stairs(course, i, y, rise if uniform(course.stream, 0) < 0.5 else -rise, steps, gymnasium)
+    return _stairs(
+        course, i, y, rise if uniform(course.stream, 0) < 0.5 else -rise, steps, gymnasium
+    )
 
 
 @routine
@@ -209,10 +209,14 @@ def polygons(course: np.ndarray) -> list[np.ndarray]:
 @inline
 def boxes_between(course: Course, left: float, right: float) -> int:
     """The boxes that reach into a span of x, one to a bit."""
-    return bits((load(course.left, 0, MAX_BOXES) <= right) & (load(course.right, 0, MAX_BOXES) >= left))
+    return bits(
+        (load(course.left, 0, MAX_BOXES) <= right) & (load(course.right, 0, MAX_BOXES) >= left)
+    )
 
 
 @inline
 def edges_between(left: float, right: float) -> range:
     """The edges that may reach into a span of x. The point past a pit lies up to a segment early."""
-    return range(max(int(left * (1 / SEGMENT)) - 1, 0), min(int(right * (1 / SEGMENT)) + 2, POINTS - 1))
+    return range(
+        max(int(left * (1 / SEGMENT)) - 1, 0), min(int(right * (1 / SEGMENT)) + 2, POINTS - 1)
+    )

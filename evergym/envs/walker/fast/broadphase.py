@@ -60,10 +60,16 @@ def _find_contacts(part: Part, course: Course) -> None:
     while boxes:
         box = first(boxes)
         boxes &= boxes - 1
-        low, high = Vec2(course.left[box], course.bottom[box]), Vec2(course.right[box], course.top[box])
+        low, high = (
+            Vec2(course.left[box], course.bottom[box]),
+            Vec2(course.right[box], course.top[box]),
+        )
         _consider(part, box, low, high)
     for edge in edges_between(left, right):
-        start, end = Vec2(course.x[edge], course.y[edge]), Vec2(course.x[edge + 1], course.y[edge + 1])
+        start, end = (
+            Vec2(course.x[edge], course.y[edge]),
+            Vec2(course.x[edge + 1], course.y[edge + 1]),
+        )
         _consider(part, MAX_BOXES + edge, start, end)
 
 

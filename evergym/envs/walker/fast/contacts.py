@@ -114,7 +114,9 @@ def _along(normal: Vec2) -> Vec2:
 
 
 @inline
-def warm_start(c: ContactConstraint, stored: ContactImpulse, v: Velocity) -> tuple[ContactImpulse, Velocity]:
+def warm_start(
+    c: ContactConstraint, stored: ContactImpulse, v: Velocity
+) -> tuple[ContactImpulse, Velocity]:
     """Apply the last step's impulses."""
     one, two = stored.first, where(c.normal2.mass > 0, stored.second, ZERO)
     v = _kick(_kick(v, c.shove, c.normal1, one.normal), _along(c.shove), c.tangent1, one.tangent)
@@ -129,15 +131,23 @@ def solve_velocity(
     """One iteration: friction at each point, then both normal impulses at once."""
     tangent, drag, (one, two) = _along(c.normal), _along(c.shove), impulse
     grip = one.normal * friction
-    tangent1 = clamp(fma(-c.tangent1.mass, _speed(v, tangent, c.tangent1), one.tangent), -grip, grip)
+    tangent1 = clamp(
+        fma(-c.tangent1.mass, _speed(v, tangent, c.tangent1), one.tangent), -grip, grip
+    )
     v = _kick(v, drag, c.tangent1, tangent1 - one.tangent)
     if two_points:
         grip = two.normal * friction
-        tangent2 = clamp(fma(-c.tangent2.mass, _speed(v, tangent, c.tangent2), two.tangent), -grip, grip)
+        tangent2 = clamp(
+            fma(-c.tangent2.mass, _speed(v, tangent, c.tangent2), two.tangent), -grip, grip
+        )
         v = _kick(v, drag, c.tangent2, tangent2 - two.tangent)
         # The block solver. The second point's impulse is the one from the 2×2 system or, if that
         # would make the first point pull, the one it needs alone. The first point's then follows.
-        speed1, speed2, k = _speed(v, c.normal, c.normal1), _speed(v, c.normal, c.normal2), c.coupling
+        speed1, speed2, k = (
+            _speed(v, c.normal, c.normal1),
+            _speed(v, c.normal, c.normal2),
+            c.coupling,
+        )
         both1 = fma(-k.inverse11, speed1, fma(-k.inverse12, speed2, one.normal))
         both2 = fma(-k.inverse12, speed1, fma(-k.inverse22, speed2, two.normal))
         alone = fma(-c.normal2.mass, fma(-k.k12, one.normal, speed2), two.normal)
@@ -159,5 +169,7 @@ def solve_position(
     depth = where(manifold.count > np.float32(second), TOUCH - gap, ZERO)
     lever = cross(arm, normal)
     spin = lever * part.inverse_inertia
-    impulse = clamp((depth - SLOP) * rate, ZERO, _MAX_CORRECTION) / fma(lever, spin, part.inverse_mass)
+    impulse = clamp((depth - SLOP) * rate, ZERO, _MAX_CORRECTION) / fma(
+        lever, spin, part.inverse_mass
+    )
     return fma(impulse, Pose(normal * part.inverse_mass, spin), pose), depth

@@ -34,4 +34,6 @@ def integrate(pose: Pose, velocity: Velocity, dt: Real) -> tuple[Pose, Velocity]
     distance, turn = sqrt(dot(velocity.linear, velocity.linear)) * dt, abs(velocity.angular) * dt
     linear = velocity.linear * minimum(_MAX_TRANSLATION / distance, 1)
     angular = velocity.angular * minimum(_MAX_ROTATION / turn, 1)
-    return Pose(fma(dt, linear, pose.centre), fma(dt, angular, pose.angle)), Velocity(linear, angular)
+    return Pose(fma(dt, linear, pose.centre), fma(dt, angular, pose.angle)), Velocity(
+        linear, angular
+    )

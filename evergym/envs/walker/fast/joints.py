@@ -73,12 +73,23 @@ def _apply(
     joint: int, pin: Pin, impulse: Vec2, torque: Real, a: Velocity, b: Velocity
 ) -> tuple[Velocity, Velocity]:
     """Give the child an impulse at the pin and an angular one, and the parent their opposites."""
-    parent, child, ra, rb = material(PARENT[joint]), material(joint + 1), pin.parent_arm, pin.child_arm
+    parent, child, ra, rb = (
+        material(PARENT[joint]),
+        material(joint + 1),
+        pin.parent_arm,
+        pin.child_arm,
+    )
     turn_a = fma(ra.x, impulse.y, fma(-ra.y, impulse.x, torque))
     turn_b = fma(rb.x, impulse.y, fma(-rb.y, impulse.x, torque))
     return (
-        Velocity(fma(-parent.inverse_mass, impulse, a.linear), fma(-parent.inverse_inertia, turn_a, a.angular)),
-        Velocity(fma(child.inverse_mass, impulse, b.linear), fma(child.inverse_inertia, turn_b, b.angular)),
+        Velocity(
+            fma(-parent.inverse_mass, impulse, a.linear),
+            fma(-parent.inverse_inertia, turn_a, a.angular),
+        ),
+        Velocity(
+            fma(child.inverse_mass, impulse, b.linear),
+            fma(child.inverse_inertia, turn_b, b.angular),
+        ),
     )
 
 
@@ -90,7 +101,9 @@ def stop_of(joint: int, parent_angle: Real, child_angle: Real) -> Real:
 
 
 @inline
-def prepare(joint: int, parent_angle: Real, child_angle: Real, motor: Motor, stop: Real) -> JointConstraint:
+def prepare(
+    joint: int, parent_angle: Real, child_angle: Real, motor: Motor, stop: Real
+) -> JointConstraint:
     pin = _pin(joint, parent_angle, child_angle)
     parent, child = material(PARENT[joint]).inverse_inertia, material(joint + 1).inverse_inertia
     coupling = _across(fma(parent, pin.parent_arm, pin.child_arm * child))
@@ -128,7 +141,9 @@ def solve_velocity(
     slip = fma(a.angular, _across(c.pin.parent_arm), a.linear - b.linear)
     slip = fma(-b.angular, _across(c.pin.child_arm), slip)
     closing = fma(-c.reaction.x, slip.x, fma(-c.reaction.y, slip.y, a.angular - b.angular))
-    limit = clamp(fma(c.limit_mass, closing, impulse.limit), c.least_limit_impulse, c.most_limit_impulse)
+    limit = clamp(
+        fma(c.limit_mass, closing, impulse.limit), c.least_limit_impulse, c.most_limit_impulse
+    )
     torque = limit - impulse.limit
     point = fma(-torque, c.reaction, _times(c.pin.mass, slip))
     a, b = _apply(joint, c.pin, point, torque, a, b)

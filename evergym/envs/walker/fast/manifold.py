@@ -44,7 +44,9 @@ def _name(ground_feature: int, part_feature: int, ground_is_face: bool) -> int:
 
 
 @inline
-def _clip(a: _Point, b: _Point, gap_a: float, gap_b: float, name: int) -> tuple[bool, _Point, _Point]:
+def _clip(
+    a: _Point, b: _Point, gap_a: float, gap_b: float, name: int
+) -> tuple[bool, _Point, _Point]:
     """Keep what lies behind a line, given each end's gap in front of it. A cut point comes last."""
     if gap_a * gap_b < 0:
         cut = fma(gap_a / (gap_a - gap_b), b.position - a.position, a.position)
@@ -80,7 +82,10 @@ def _collide(contact: Contact, part: int, frame: Frame) -> None:
         a = _Point(shape.corners[other], _name(other, face, False))
         b = _Point(shape.corners[following], _name(following, face, False))
         if is_edge:  # Box2D gives both ends one name
-            a, b = _Point(a.position, _name(face, 0, True)), _Point(b.position, _name(face, 0, True))
+            a, b = (
+                _Point(a.position, _name(face, 0, True)),
+                _Point(b.position, _name(face, 0, True)),
+            )
     else:
         face, after = gaps.ground_face, (gaps.ground_face + 1) & (shape.count - 1)
         start, end, normal = shape.corners[face], shape.corners[after], shape.normals[face]
@@ -111,7 +116,9 @@ def _collide(contact: Contact, part: int, frame: Frame) -> None:
     else:
         one = unrotate(frame.rotation, one - frame.centre)
         two = unrotate(frame.rotation, two - frame.centre)
-    contact.manifold = Manifold(np.float32(contact.points), np.float32(on_part), normal, start, one, two)
+    contact.manifold = Manifold(
+        np.float32(contact.points), np.float32(on_part), normal, start, one, two
+    )
 
 
 @routine

@@ -92,7 +92,10 @@ def _gather(island: _Island, lane: int, walker: Walker) -> None:
         put(island.rotations, index, lane, part.rotation)
         put(island.velocities, index, lane, part.velocity)
         for rank in range(part.touching):
-            contact, slot = part.contacts[part.touched[rank]], island.slot_of[index * MAX_TOUCHING + rank]
+            contact, slot = (
+                part.contacts[part.touched[rank]],
+                island.slot_of[index * MAX_TOUCHING + rank],
+            )
             put(island.manifolds, slot, lane, contact.manifold)
             put(island.contact_impulses, slot, lane, contact.impulse)
             island.points[slot] = max(island.points[slot], contact.points)
@@ -106,7 +109,10 @@ def _gather(island: _Island, lane: int, walker: Walker) -> None:
 def _scatter(island: _Island, lane: int, walker: Walker) -> None:
     for index in range(PARTS):
         part = walker.parts[index]
-        part.pose, part.rotation = take(island.poses, index, lane), take(island.rotations, index, lane)
+        part.pose, part.rotation = (
+            take(island.poses, index, lane),
+            take(island.rotations, index, lane),
+        )
         part.velocity = take(island.velocities, index, lane)
         for rank in range(part.touching):
             slot = island.slot_of[index * MAX_TOUCHING + rank]
@@ -129,19 +135,28 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
         part = island.owner[slot]
         frame = Frame(poses[part].centre, island.rotations[part])
         touches[slot] = contacts.prepare(island.manifolds[slot], frame, material(part))
-        pushes[slot], v[part] = contacts.warm_start(touches[slot], island.contact_impulses[slot], v[part])
+        pushes[slot], v[part] = contacts.warm_start(
+            touches[slot], island.contact_impulses[slot], v[part]
+        )
     for joint in _JOINT_ORDER:
         a, b, (motor, was) = PARENT[joint], joint + 1, island.hinges[joint]
-        stop, stored = joints.stop_of(joint, poses[a].angle, poses[b].angle), island.joint_impulses[joint]
+        stop, stored = (
+            joints.stop_of(joint, poses[a].angle, poses[b].angle),
+            island.joint_impulses[joint],
+        )
         island.hinges[joint] = _Hinge(motor, stop)
         hinges[joint] = joints.prepare(joint, poses[a].angle, poses[b].angle, motor, stop)
-        pulls[joint] = JointImpulse(stored.point, where(stop == was, stored.limit, ZERO), stored.motor)
+        pulls[joint] = JointImpulse(
+            stored.point, where(stop == was, stored.limit, ZERO), stored.motor
+        )
         v[a], v[b] = joints.warm_start(joint, hinges[joint], pulls[joint], v[a], v[b])
 
     for _ in range(VELOCITY_ITERATIONS):
         for joint in _JOINT_ORDER:
             a, b = PARENT[joint], joint + 1
-            pulls[joint], v[a], v[b] = joints.solve_velocity(joint, hinges[joint], pulls[joint], v[a], v[b])
+            pulls[joint], v[a], v[b] = joints.solve_velocity(
+                joint, hinges[joint], pulls[joint], v[a], v[b]
+            )
         for slot in range(num_slots):
             part, two_points = island.owner[slot], island.points[slot] > 1
             pushes[slot], v[part] = contacts.solve_velocity(
@@ -152,7 +167,11 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
         island.joint_impulses[joint] = pulls[joint]
     for slot in range(num_slots):
         # A second point that was too close to the first to be solved keeps what it had.
-        kept = where(touches[slot].normal2.mass > 0, pushes[slot].second, island.contact_impulses[slot].second)
+        kept = where(
+            touches[slot].normal2.mass > 0,
+            pushes[slot].second,
+            island.contact_impulses[slot].second,
+        )
         island.contact_impulses[slot] = ContactImpulse(pushes[slot].first, kept)
     for part in range(PARTS):
         poses[part], island.velocities[part] = integrate(poses[part], v[part], DT)

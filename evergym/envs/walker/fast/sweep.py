@@ -28,7 +28,10 @@ class _Axis(NamedTuple):
 def pose_at(part: Part, t: float) -> Pose:
     """The part's pose at a share `t` of its sweep."""
     start, end = part.swept_from, part.pose
-    return Pose(fma(t, end.centre - start.centre, start.centre), fma(t, end.angle - start.angle, start.angle))
+    return Pose(
+        fma(t, end.centre - start.centre, start.centre),
+        fma(t, end.angle - start.angle, start.angle),
+    )
 
 
 @inline
@@ -106,7 +109,9 @@ def _crossing(
 def may_hit(shape: Shape, part: Part, index: int) -> bool:
     """False if the part stays clear of the shape for its whole sweep, as is usual."""
     turn = part.pose.angle - part.swept_from.angle
-    bulge = turn * turn * REACH[index] * np.float32(1 / 8)  # how far a corner's arc leaves its chord
+    bulge = (
+        turn * turn * REACH[index] * np.float32(1 / 8)
+    )  # how far a corner's arc leaves its chord
     if not within(shape.bounds, part.swept_bounds, bulge):
         return False
     before = placed(index, Frame(part.swept_from.centre, part.swept_from_rotation)).corners

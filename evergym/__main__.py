@@ -1,0 +1,3 @@
+from evergym.cli.main import main
+
+raise SystemExit(main())

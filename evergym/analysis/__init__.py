@@ -1,0 +1,1 @@
+"""Evaluation, animations and reports."""

@@ -1,0 +1,69 @@
+"""Learning curves, and the look that all charts share."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+_MAX_POINTS = 400  # on one curve
+_MAX_LEGEND = 12
+
+
+def data_uri(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def new_axes(width: float, height: float) -> Axes:
+    """Axes with environment steps along the bottom."""
+    axes = Figure((width, height), layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("environment steps")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    return axes
+
+
+def image_of(axes: Axes) -> str:
+    picture, figure = io.BytesIO(), axes.get_figure(root=True)
+    assert figure is not None
+    with mpl.rc_context({"svg.hashsalt": "evergym"}):
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return data_uri("image/svg+xml", picture.getvalue())
+
+
+def series(rows: Sequence[Mapping[str, Any]]) -> dict[tuple[str, str], np.ndarray]:
+    """The (steps, value) points of each metric and, for a dict of numbers, of each of its entries."""
+    found: dict[tuple[str, str], list[tuple[float, float]]] = {}
+    for row in rows:
+        for name, value in row.items():
+            for entry, number in value.items() if isinstance(value, dict) else [("", value)]:
+                if number is not None and name not in ("iteration", "steps", "seconds"):
+                    found.setdefault((name, entry), []).append((row["steps"], number))
+    # A long curve keeps evenly spaced points, with its first and last.
+    return {
+        key: np.array(points)[
+            np.linspace(0, len(points) - 1, min(len(points), _MAX_POINTS)).astype(int)
+        ]
+        for key, points in found.items()
+    }
+
+
+def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
+    axes = new_axes(4.6, 2.9)
+    drawn = [
+        axes.plot(*p.T, linewidth=1.3, marker="." if len(p) < 20 else "")[0] for p in lines.values()
+    ]
+    axes.set_title(title, loc="left", fontsize=11, parse_math=False)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    if all((points[:, 1] % 1 == 0).all() for points in lines.values()):
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.grid(alpha=0.25)
+    if 1 < len(lines) <= _MAX_LEGEND:
+        for text in axes.legend(drawn, list(lines), fontsize=8, frameon=False).get_texts():
+            text.set_parse_math(False)
+    return image_of(axes)

@@ -1,0 +1,110 @@
+"""One self-contained HTML page for a run, or for several side by side."""
+
+import tempfile
+from collections.abc import Mapping
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from evergym.analysis import charts, courses
+from evergym.analysis.animation import record
+from evergym.analysis.evaluation import Episodes
+from evergym.core.errors import EvergymError
+from evergym.core.files import write_atomically
+from evergym.core.rollout import Job, Rollout
+from evergym.registry.environments import task_type
+from evergym.runs.saved import Run
+
+_MAX_FILMS = 4
+_TAKES = 9  # a film shows the median of this many episodes
+
+
+def _film(run: Run, name: str) -> dict[str, Any]:
+    env, policy = run.environment(name), run.policy(name)
+    seeds = Episodes(episodes=_TAKES, seed=run.config.seed).seeds()
+    returns = Rollout(env, 1).run([Job(policy, env.task, seed) for seed in seeds]).returns
+    median = int(np.argsort(returns)[_TAKES // 2])
+    film = {"name": name, "score": returns[median], "takes": _TAKES}
+    with tempfile.TemporaryDirectory() as folder, closing(env.simulator()) as simulator:
+        path = Path(folder, "film.mp4")
+        try:
+            record(simulator, policy, [seeds[median]], path)
+        except (
+            Exception
+        ) as error:  # someone else's renderer may fail in any way; the rest still stands
+            return {**film, "problem": str(error)}
+        return {**film, "source": charts.data_uri("video/mp4", path.read_bytes())}
+
+
+def _highlights(summary: Mapping[str, Any]) -> list[str]:
+    """The default policy, then the solved courses that hold a record in some number."""
+    solved = {name: c["contains"] for name, c in summary.get("courses", {}).items() if c["solved"]}
+    numbers = [key for key in solved.get(summary["policy"], ()) if not key.endswith("_low")]
+    records = [max(solved, key=lambda name: solved[name][key]) for key in numbers]
+    ranking = [name for name in summary.get("ranking", ()) if name in solved]
+    return list(dict.fromkeys([summary["policy"], *records, *ranking]))[:_MAX_FILMS]
+
+
+def _details(run: Run, curves: Mapping[Any, np.ndarray]) -> dict[str, Any]:
+    summary = run.summary
+    page: dict[str, Any] = {
+        "films": [_film(run, name) for name in _highlights(summary)],
+        "config": run.folder.config.read_text("utf-8"),
+    }
+    if "courses" in summary:
+        kind = task_type(run.config.env)
+        solved = [course["contains"] for course in summary["courses"].values() if course["solved"]]
+        page |= {
+            "records": {
+                key: max(numbers[key] for numbers in solved) for key in (solved or [{}])[0]
+            },
+            "levels": courses.level_counts(summary, kind.levels),
+            "tree": courses.family_tree(summary, kind.levels),
+            "transfer_chart": summary["transfers"] and courses.transfer_chart(summary),
+            "cards": courses.cards(summary, kind, curves),
+        }
+    return page
+
+
+def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
+    """Write a report, and return its path: by default in the run's folder or, for several, comparison.html."""
+    if not runs:
+        raise EvergymError("a report needs at least one run")
+    saved, alone = [Run(run) for run in runs], len(runs) == 1
+    path = (
+        Path(out).expanduser()
+        if out
+        else saved[0].folder.report
+        if alone
+        else Path("comparison.html")
+    )
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise EvergymError(f"{path} must end in .html")
+    if empty := [run for run in saved if not run.metrics]:
+        raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
+    curves = [charts.series(run.metrics) for run in saved]
+    metrics: dict[str, dict[str, np.ndarray]] = {}
+    for run, own in zip(saved, curves, strict=True):
+        for (metric, entry), points in own.items():
+            if alone or not entry:
+                metrics.setdefault(metric.replace("_", " "), {})[entry or str(run.path)] = points
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("evergym.analysis"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html").render(
+        runs=saved,
+        summary=saved[0].summary,
+        name=saved[0].path.resolve().name,
+        curves={title: charts.curves(title, lines) for title, lines in metrics.items()},
+        **(_details(saved[0], curves[0]) if alone else {}),
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, page.encode())
+    return path

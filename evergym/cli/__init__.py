@@ -1,0 +1,1 @@
+"""The `evergym` command. Each subcommand is a thin call of a public function."""

@@ -1,0 +1,211 @@
+"""Parses the command line, calls evergym, and prints the result."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Any, NoReturn
+
+import evergym
+from evergym.cli import flags
+from evergym.core.errors import EvergymError, unknown
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise EvergymError(f"{message} (see {self.prog} --help)")
+
+
+def _announce(run: "evergym.Run") -> None:
+    summary = run.summary
+    line = f"{summary['steps']:,} steps in {summary['seconds']:.0f} s; score {summary['score']:.1f}"
+    if "courses" in summary:
+        line += f" on {summary['policy']}; {summary['solved']} of {len(summary['courses'])} courses solved"
+    print(f"{line}\nrun:    {run.path}")
+    if run.folder.report.exists():
+        print(f"report: {run.folder.report}")
+
+
+def _demo(**arguments: Any) -> None:
+    """run POET on the walker for about ten minutes, and write a report"""
+    _announce(evergym.demo(**arguments))
+
+
+def _list() -> None:
+    """list environments, algorithms, wrappers and bonuses"""
+    for group, listings in evergym.catalogue().items():
+        print(f"{group}:")
+        for name, package, description in listings:
+            print(f"  {name:<34} {package:<10} {description}")
+        print("" if listings else "  none installed\n")
+
+
+def _train(
+    algorithm: str, env: str, out: str | None = None, seeds: str | None = None, **settings: Any
+) -> None:
+    """train an algorithm on an environment"""
+    if seeds is None:
+        _announce(evergym.train(algorithm, env, out, **settings))
+        return
+    runs = evergym.train_seeds(algorithm, env, out, flags.seed_list(seeds), **settings)
+    for run in runs:
+        _announce(run)
+    if settings.get("report", True):
+        print(f"comparison: {runs[0].path.with_name('comparison.html')}")
+
+
+def _resume(**arguments: Any) -> None:
+    """go on with a run from its last checkpoint"""
+    _announce(evergym.resume(**arguments))
+
+
+def _eval(as_json: bool = False, **arguments: Any) -> None:
+    """score a run's policy on fresh episodes"""
+    result = evergym.evaluate(**arguments)
+    if as_json:
+        print(json.dumps(result))
+        return
+    error = (
+        ""
+        if result["standard_error"] is None
+        else f" ± {result['standard_error']:.1f} (standard error)"
+    )
+    print(f"{result['policy']} on {result['env']} {json.dumps(result['task'] | result['options'])}")
+    print(f"mean return {result['mean']:.1f}{error}, median {result['median']:.1f}")
+    print(
+        f"{result['episodes']} episodes: {result['success_rate']:.0%} succeeded, mean length {result['mean_length']:.0f}"
+    )
+
+
+def _watch(**arguments: Any) -> None:
+    """show a run's policy in a window, or write a GIF or an MP4"""
+    evergym.watch(**arguments)
+    if "out" in arguments:
+        print(arguments["out"])
+
+
+def _report(runs: list[str], out: str | None = None) -> None:
+    """write one HTML page for a run, or comparing several"""
+    print(evergym.report(*runs, out=out))
+
+
+_RUN = {"run": {"metavar": "DIR", "help": "a run folder"}}
+_THREADS = {"--threads": {"type": int, "help": "by default, one for each core"}}
+_BUDGET = {
+    "--minutes": {"help": "total training time"},
+    "--steps": {"help": "total environment steps, such as 20e6"},
+    "--no-report": {"dest": "report", "action": "store_false", "help": "skip report.html"},
+    **_THREADS,
+}
+_NEW_RUN = {"--out": {"metavar": "DIR", "help": "by default, a new folder under runs/"}, **_BUDGET}
+_EPISODES = {
+    **_RUN,
+    "--episodes": {"type": int, "help": "how many"},
+    "--policy": {"metavar": "NAME", "help": "one of the run's policies, such as course-3"},
+    "--seed": {"type": int, "help": "chooses the episodes"},
+    "--env": {"metavar": "ID", "help": "another environment"},
+}
+_CHANGES = "Task fields and options are flags too, such as --roughness 3 or --engine box2d."
+
+# For each command: its function, its arguments, and what to say of further flags if it takes them.
+_COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
+    "demo": (_demo, _NEW_RUN, "It takes every flag of `evergym train poet BipedalWalker-v0`."),
+    "list": (_list, {}, None),
+    "train": (
+        _train,
+        {
+            "algorithm": {"help": "such as es or poet"},
+            "env": {"help": "one of ours, or any Gymnasium id"},
+            **_NEW_RUN,
+            "--config": {
+                "metavar": "FILE",
+                "help": "settings in TOML, such as a run's config.toml",
+            },
+            "--seeds": {"metavar": "0..9", "help": "a run for each seed, and a comparison"},
+        },
+        "Every setting is a flag too: `evergym train ALGORITHM ENV --help` lists them.",
+    ),
+    "resume": (_resume, {**_RUN, **_BUDGET}, None),
+    "eval": (
+        _eval,
+        {
+            **_EPISODES,
+            **_THREADS,
+            "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
+        },
+        _CHANGES,
+    ),
+    "watch": (
+        _watch,
+        {**_EPISODES, "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
+        _CHANGES,
+    ),
+    "report": (
+        _report,
+        {
+            "runs": {"metavar": "DIR", "nargs": "+"},
+            "--out": {"metavar": "FILE", "help": "an .html file"},
+        },
+        None,
+    ),
+}
+
+
+def _parser() -> tuple[_Parser, dict[str, _Parser]]:
+    parser = _Parser(prog="evergym", description=str(evergym.__doc__).partition("\n")[0])
+    parser.add_argument("--version", action="version", version=metadata.version("evergym"))
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (function, arguments, epilog) in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=function.__doc__,
+            description=function.__doc__,
+            epilog=epilog,
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+        )
+        for flag, details in arguments.items():
+            command.add_argument(flag, **details)
+    return parser, commands.choices
+
+
+def _dispatch(words: list[str]) -> None:
+    parser, commands = _parser()
+    if words and not words[0].startswith("-") and words[0] not in commands:
+        raise unknown("command", words[0], commands)
+    if (
+        words[:1] == ["train"]
+        and {"-h", "--help"} & {*words[3:]}
+        and not any(w.startswith("-") for w in words[1:3])
+    ):
+        print(commands["train"].format_help() + flags.describe(*words[1:3]))
+        return
+    known, rest = parser.parse_known_args(words)
+    arguments = vars(known)
+    if (name := arguments.pop("command")) is None:
+        parser.print_help()
+        return
+    function, declared, takes_settings = _COMMANDS[name]
+    if rest and not takes_settings:
+        raise unknown("argument", rest[0], [flag for flag in declared if flag.startswith("-")])
+    settings = flags.parse(rest)
+    for reserved in settings.keys() & {*arguments, "as_json", "callbacks"}:
+        raise EvergymError(f"unexpected flag --{reserved}")
+    # A budget may be written as 20e6, like any other setting.
+    budget = flags.parse(
+        [f"--{key}={arguments.pop(key)}" for key in ("minutes", "steps") if key in arguments]
+    )
+    function(**arguments, **budget, **settings)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        _dispatch(list(sys.argv[1:] if words is None else words))
+    except (EvergymError, OSError) as error:
+        print(f"evergym: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt as interrupt:
+        print(f"evergym: {str(interrupt) or 'stopped'}", file=sys.stderr)
+        return 130
+    return 0

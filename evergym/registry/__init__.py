@@ -1,0 +1,1 @@
+"""Finds plugins, and turns ids and names into environments, algorithms and presets."""

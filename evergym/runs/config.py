@@ -1,0 +1,159 @@
+"""A run's complete configuration, from defaults, a preset, a file and the caller, in that order."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import gymnasium as gym
+import tomli_w
+from pydantic import BeforeValidator, Field
+
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError, unknown
+from evergym.core.settings import OneOrMore, Seed, Settings
+from evergym.core.task import Task
+from evergym.registry import environments, plugins
+
+if TYPE_CHECKING:
+    from evergym.core.algorithm import Algorithm
+
+DEFAULT_MINUTES = 10
+_EPISODE_LIMIT = 10_000  # for an id that has none, since an episode must end to be scored
+_MAX_FILE_BYTES = 1_000_000
+_TABLES = ("settings", "options", "task")
+
+
+class RunSettings(Settings):
+    """What every algorithm takes."""
+
+    seed: Seed = Field(0, description="of the whole run")
+    minutes: float | None = Field(None, gt=0, description="of training; 10 if no budget is given")
+    steps: int | None = Field(None, gt=0, description="environment steps to train for")
+    preset: str = Field(
+        "default", description="the environment's 'default' or 'paper' settings, or 'none'"
+    )
+    max_episode_steps: int | None = Field(None, gt=0, description="by default, the id's limit")
+    wrap: Annotated[tuple[str, ...], OneOrMore] = Field(
+        (), description="names of wrappers, innermost first"
+    )
+    eval_every: int = Field(25, ge=0, description="iterations between evaluations; 0 for none")
+    eval_episodes: int = Field(16, ge=1, le=100_000, description="episodes in each evaluation")
+
+
+def _table(value: Any) -> Any:
+    return dict(value) if isinstance(value, Settings) else value
+
+
+class RunConfig(RunSettings):
+    algorithm: str
+    env: str = Field(pattern="^[^:]*$")  # with a colon, Gymnasium would import a module
+    settings: dict[str, Any]
+    options: dict[str, Any]
+    task: Annotated[dict[str, Any], BeforeValidator(_table)]
+
+    def environment(
+        self, task: Task | Mapping[str, Any] | None = None, **options: Any
+    ) -> Environment:
+        """The run's environment or, with arguments, another task or other options in it."""
+        own = environments.task_type(environments.full_id(self.env))(**self.task)
+        limit, options = self.max_episode_steps, self.options | options
+        return environments.environment(self.env, own.updated(task), limit, self.wrap, **options)
+
+    def to_toml(self) -> bytes:
+        def present(table: dict[str, Any]) -> dict[str, Any]:
+            return {
+                k: present(v) if isinstance(v, dict) else v
+                for k, v in table.items()
+                if v is not None
+            }
+
+        # Every setting is written out, so no later change to a preset can alter the run.
+        data = {"algorithm": self.algorithm, "env": self.env, **dict(self), "preset": "none"}
+        try:
+            return tomli_w.dumps(present(data)).encode()
+        except TypeError as error:
+            raise EvergymError(f"an option cannot be saved with the run: {error}") from None
+
+
+def episode_limit(env_id: str) -> int:
+    return gym.spec(env_id).max_episode_steps or _EPISODE_LIMIT
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise EvergymError(f"{path} is over {_MAX_FILE_BYTES:,} bytes, too large for a config")
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise EvergymError(f"{path} is not a UTF-8 TOML file: {error}") from None
+
+
+def algorithm_type(name: str) -> "type[Algorithm]":
+    from evergym.core.algorithm import Algorithm
+
+    found = plugins.load("algorithms", name)
+    if not (isinstance(found, type) and issubclass(found, Algorithm)):
+        package = plugins.package_of(plugins.entries("algorithms")[name])
+        raise EvergymError(f"plugin {name!r} of {package} is not an evergym Algorithm")
+    return found
+
+
+def models(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:
+    """The class that checks each part of a config."""
+    found = {"options": environments.options_type(env_id), "task": environments.task_type(env_id)}
+    if algorithm:
+        found = {"run": RunSettings, "settings": algorithm_type(algorithm).Config, **found}
+    return {table: model for table, model in found.items() if model}
+
+
+def sort_settings(given: Mapping[str, Any], known: Mapping[str, type[Settings]]) -> dict[str, Any]:
+    """Put each setting in its table. It may be given in that table, or by its name alone."""
+    homes = {name: table for table, model in reversed(known.items()) for name in model.model_fields}
+    tables: dict[str, Any] = {table: {} for table in ("run", *_TABLES)}
+    for name, value in given.items():
+        if name in _TABLES:
+            if not isinstance(value := _table(value), Mapping | None):
+                raise EvergymError(f"{name} must be a table of names and values, not {value!r}")
+            tables[name].update(value or {})
+        elif name in homes:
+            tables[homes[name]][name] = value
+        else:
+            raise unknown("setting", name, homes)
+    return tables
+
+
+def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, Any]) -> RunConfig:
+    env_id = environments.full_id(env)
+    known, saved = models(algorithm, env_id), read_toml(file) if file else {}
+    for key, names in {
+        "algorithm": [algorithm],
+        "env": [env_id, env_id.removeprefix("evergym/")],
+    }.items():
+        if (named := saved.pop(key, names[0])) not in names:
+            raise EvergymError(f"{file} is for {key} {named!r}, not {names[0]!r}")
+    layers = [sort_settings(saved, known), sort_settings(given, known)]
+    preset = RunSettings(**layers[0]["run"] | layers[1]["run"]).preset
+    presets = environments.presets(env_id, algorithm)
+    if preset not in presets:
+        raise unknown(f"{algorithm} preset", preset, presets)
+
+    task = environments.default_task(env_id)
+    task = task.simplest() if algorithm_type(algorithm).starts_from_simplest else task
+    merged: dict[str, Any] = {"run": {}, "settings": {}, "options": {}}
+    for layer in [sort_settings(presets[preset], known), *layers]:
+        if layer["run"].keys() & {
+            "minutes",
+            "steps",
+        }:  # a budget replaces the whole of an earlier one
+            merged["run"] |= {"minutes": None, "steps": None}
+        merged = {table: values | layer[table] for table, values in merged.items()}
+        task = task.updated(layer["task"])
+    run = dict(RunSettings(**merged.pop("run")))
+    run["minutes"] = run["minutes"] or (None if run["steps"] else DEFAULT_MINUTES)
+    run["max_episode_steps"] = run["max_episode_steps"] or episode_limit(env_id)
+    tables = {
+        table: dict(known[table](**values)) if table in known else values
+        for table, values in merged.items()
+    }
+    return RunConfig(algorithm=algorithm, env=env_id, task=task, **tables, **run)

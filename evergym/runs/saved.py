@@ -1,0 +1,84 @@
+"""A run, read back from its folder."""
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError, unknown
+from evergym.core.files import unpack
+from evergym.core.policy import Policy
+from evergym.registry.environments import default_task, full_id
+from evergym.runs.config import episode_limit, models, sort_settings
+from evergym.runs.folder import RunFolder, read_json
+from evergym.runs.trainer import Trainer
+
+
+class Run:
+    """It may be finished, interrupted or still training. Reading it changes nothing."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.folder = RunFolder(path)
+        self.path, self.config = self.folder.path, self.folder.read_config()
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    @cached_property
+    def _checkpoint(self) -> dict[str, Any]:
+        if (checkpoint := self.folder.read_checkpoint()) is None:
+            raise EvergymError(f"{self.path} has no checkpoint yet; let it train, or resume it")
+        return checkpoint
+
+    @cached_property
+    def metrics(self) -> list[dict[str, Any]]:
+        """A row for each iteration."""
+        return self.folder.read_metrics(self._checkpoint["logged"])
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """That of summary.json or, if the run has moved on since, one made from the checkpoint."""
+        saved = read_json(self.folder.summary) if self.folder.summary.exists() else {}
+        if saved.get("steps") == self._checkpoint["steps"]:
+            return saved
+        return Trainer(self.config, None, self._checkpoint).summarise()
+
+    @property
+    def policy_names(self) -> list[str]:
+        return sorted(path.stem for path in self.folder.policies.glob("[!.]*.safetensors"))
+
+    def _policy_file(self, name: str) -> Path:
+        if not self.policy_names:
+            raise EvergymError(f"{self.path} has no policy yet; let it train, or resume it")
+        if name not in self.policy_names:
+            raise unknown("policy", name, self.policy_names)
+        return self.folder.policy(name)
+
+    def policy(self, name: str = "default") -> Policy:
+        return Policy.load(self._policy_file(name))
+
+    def environment(
+        self, policy: str = "default", env: str | None = None, **changes: Any
+    ) -> Environment:
+        """A policy's own environment and task or, with `env`, another id's.
+
+        `changes` are to task fields, options or `max_episode_steps`.
+        """
+        config = self.config.replace(task=unpack(self._policy_file(policy))["task"])
+        if env:
+            env = full_id(env)
+            task, limit = default_task(env), episode_limit(env)
+            config = config.replace(env=env, task=task, options={}, max_episode_steps=limit)
+        if (limit := changes.pop("max_episode_steps", None)) is not None:
+            config = config.replace(max_episode_steps=limit)
+        tables = sort_settings(changes, models(None, config.env))
+        return config.environment(tables["task"], **tables["options"])
+
+
+def load_policy(path: str | PathLike[str], name: str = "default") -> Policy:
+    """A policy from a run folder, by name, or from a policy file."""
+    return Policy.load(path) if Path(path).is_file() else Run(path).policy(name)

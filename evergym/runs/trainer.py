@@ -1,0 +1,84 @@
+"""An algorithm at some point of a run: built from a config, and restored from a checkpoint."""
+
+from typing import Any
+
+import numpy as np
+
+from evergym.core.algorithm import Agent, draw_seeds
+from evergym.core.rollout import Job, Rollout
+from evergym.runs.config import RunConfig, algorithm_type
+
+SUMMARY_EPISODES = 100
+
+# Evaluation draws on streams of its own, so it never changes what training does.
+_TRAINING, _EVALUATION, _SUMMARY = range(3)
+
+
+class Trainer:
+    def __init__(
+        self, config: RunConfig, threads: int | None, checkpoint: dict[str, Any] | None = None
+    ) -> None:
+        self.config = config
+        self.rollout = Rollout(config.environment(), threads)
+        kind = algorithm_type(config.algorithm)
+        self.algorithm = kind(kind.Config(**config.settings), self.rollout, self._stream(_TRAINING))
+        self.iteration, self.steps, self.seconds, self.logged = 0, 0, 0.0, 0
+        if checkpoint:
+            for name in ("iteration", "steps", "seconds", "logged"):
+                setattr(self, name, checkpoint[name])
+            self.algorithm.restore(checkpoint["algorithm"])
+            self.algorithm.rng.bit_generator.state = checkpoint["rng"]
+
+    def _stream(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.config.seed, spawn_key=purpose))
+
+    @property
+    def budget_spent(self) -> float:
+        minutes, steps = self.config.minutes, self.config.steps
+        return max(
+            self.seconds / 60 / minutes if minutes else 0, self.steps / steps if steps else 0
+        )
+
+    def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> float:
+        jobs = [Job(agent.policy, agent.task, seed) for seed in draw_seeds(rng, episodes)]
+        return float(self.rollout.run(jobs).returns.mean())
+
+    def iterate(self) -> dict[str, Any]:
+        self.rollout.steps = self.steps
+        metrics = self.algorithm.iterate()
+        self.iteration, self.steps = self.iteration + 1, self.rollout.steps
+        if self.config.eval_every and self.iteration % self.config.eval_every == 0:
+            agent, rng = (
+                next(iter(self.algorithm.agents().values())),
+                self._stream(_EVALUATION, self.iteration),
+            )
+            metrics = {**metrics, "eval_return": self._score(agent, self.config.eval_episodes, rng)}
+        return metrics
+
+    def state(self) -> dict[str, Any]:
+        counters = {name: getattr(self, name) for name in ("iteration", "steps", "seconds")}
+        return {
+            **counters,
+            "rng": self.algorithm.rng.bit_generator.state,
+            "algorithm": self.algorithm.state(),
+        }
+
+    def summarise(self) -> dict[str, Any]:
+        rng, agents = self._stream(_SUMMARY), self.algorithm.agents()
+        found = {"policy": next(iter(agents)), **self.algorithm.assess(rng)}
+        return {
+            **{name: getattr(self.config, name) for name in ("algorithm", "env", "seed")},
+            "iterations": self.iteration,
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "score": self._score(agents[found["policy"]], SUMMARY_EPISODES, rng),
+            **found,
+        }
+
+    def policy_files(self, default: str | None = None) -> dict[str, bytes]:
+        agents = self.algorithm.agents()
+        files = {
+            name: a.policy.to_bytes(task=a.task.model_dump(mode="json"))
+            for name, a in agents.items()
+        }
+        return {**files, "default": files[default or next(iter(files))]}

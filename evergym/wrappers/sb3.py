@@ -1,0 +1,94 @@
+"""Stable-Baselines3's `VecEnv` face, over the vector face."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError
+from evergym.wrappers.vector import VectorEnv
+
+
+class SB3Env(VecEnv):
+    def __init__(
+        self, env: Environment, num_envs: int, num_threads: int | None, render_mode: str | None
+    ) -> None:
+        self.vector = VectorEnv(env, num_envs, num_threads, AutoresetMode.SAME_STEP, render_mode)
+        self._attributes: list[dict[str, Any]] = [{} for _ in range(num_envs)]
+        super().__init__(
+            num_envs, self.vector.single_observation_space, self.vector.single_action_space
+        )
+        self.metadata["render_fps"] = self.vector.metadata["render_fps"]
+
+    def set_tasks(self, tasks: Any) -> None:
+        """A task for each environment, or one for all, from its next reset on."""
+        self.vector.set_tasks(tasks)
+
+    def reset(self) -> Any:
+        tasks = [
+            (o or {}).get("task", t) for o, t in zip(self._options, self.vector.tasks, strict=True)
+        ]
+        observations, _ = self.vector.reset(seed=self._seeds, options={"task": tasks})
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, batch = self.vector.step(self._actions)
+        dones = terminated | truncated
+        infos: list[dict[str, Any]] = [
+            {"is_success": success, "TimeLimit.truncated": False}
+            for success in batch["is_success"].tolist()
+        ]
+        for lane in dones.nonzero()[0]:
+            infos[lane] = {
+                "is_success": bool(batch["final_info"]["is_success"][lane]),
+                "TimeLimit.truncated": bool(truncated[lane] and not terminated[lane]),
+                "terminal_observation": batch["final_obs"][lane],
+            }
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def _attribute(self, name: str, lane: int) -> Any:
+        """What a single environment in this lane would have under this name."""
+        single = {
+            "task": self.vector.simulator.tasks[lane],
+            "set_task": lambda task: self.vector.set_tasks([task], [lane]),
+            "render": lambda: self.vector.simulator.draw(lane),
+            "observation_space": self.vector.single_observation_space,
+            "action_space": self.vector.single_action_space,
+            **self._attributes[lane],
+        }
+        if name in ("reset", "step", "close"):
+            raise EvergymError(f"the environments {name} together; call {name} on the VecEnv")
+        return single[name] if name in single else getattr(self.vector, name)
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [self._attribute(attr_name, lane) for lane in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        lanes = list(self._get_indices(indices))
+        if attr_name == "task":
+            self.vector.set_tasks(value, lanes)
+        else:
+            for lane in lanes:
+                self._attributes[lane][attr_name] = value
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def get_images(self) -> list[np.ndarray | None]:
+        return list(self.vector.render() or [None] * self.num_envs)
+
+    def close(self) -> None:
+        self.vector.close()

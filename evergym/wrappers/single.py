@@ -1,0 +1,55 @@
+"""The `gymnasium.Env` face: a batch of one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from evergym.core.environment import Environment
+from evergym.core.simulator import STEP
+from evergym.core.spaces import lane_of
+from evergym.core.task import Task
+from evergym.wrappers.face import Face
+
+_STEP = np.array([STEP], np.uint8)
+
+
+class SingleEnv(Face, gym.Env[Any, Any]):
+    def __init__(self, env: Environment, render_mode: str | None = None) -> None:
+        super().__init__(env, 1, 1, render_mode)
+        self.observation_space = self.simulator.observation_space
+        self.action_space = self.simulator.action_space
+
+    @property
+    def task(self) -> Task:
+        return self.simulator.tasks[0]
+
+    def set_task(self, task: Task | Mapping[str, Any]) -> None:
+        """From the next reset on. A dict gives changes to the task that the env was made with."""
+        self._set_tasks([0], [task])
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        self._reset(np.array([True]), [seed], (options or {}).get("task"))
+        super().reset(seed=None if seed is None else int(seed))
+        return lane_of(self.simulator.observations, 0), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        simulator = self.simulator
+        simulator.advance(_STEP, self._checked(action, self.action_space)[None])
+        self._show()
+        return (
+            lane_of(simulator.observations, 0),
+            simulator.rewards.item(),
+            simulator.terminated.item(),
+            simulator.truncated.item(),
+            {"is_success": simulator.success.item()},
+        )
+
+    def render(self) -> Any:
+        return self._frames()[0] if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        self._close()

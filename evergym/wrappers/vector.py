@@ -1,0 +1,116 @@
+"""The `gymnasium.vector.VectorEnv` face, in all three autoreset modes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import vector
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError, unknown
+from evergym.core.simulator import RESET, STEP
+from evergym.core.spaces import lane_of, map_arrays
+from evergym.core.task import Task
+from evergym.wrappers.face import Face
+
+
+class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
+    def __init__(
+        self,
+        env: Environment,
+        num_envs: int,
+        num_threads: int | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        render_mode: str | None = None,
+    ) -> None:
+        try:
+            self.autoreset_mode = AutoresetMode(autoreset_mode)
+        except ValueError:
+            raise unknown(
+                "autoreset mode", autoreset_mode, [m.value for m in AutoresetMode]
+            ) from None
+        super().__init__(env, num_envs, num_threads, render_mode)
+        self.metadata["autoreset_mode"] = self.autoreset_mode
+        self.num_envs = self.simulator.num_lanes
+        self.single_observation_space = self.simulator.observation_space
+        self.single_action_space = self.simulator.action_space
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        return tuple(self.simulator.tasks)
+
+    def set_tasks(self, tasks: Any, indices: Sequence[int] | None = None) -> None:
+        """A task for each environment (or each of `indices`), or one for all, from its next reset on."""
+        lanes = range(self.num_envs) if indices is None else indices
+        if not all(0 <= lane < self.num_envs for lane in lanes):
+            raise EvergymError(f"indices must be from 0 to {self.num_envs - 1}, not {indices}")
+        self._set_tasks(lanes, tasks)
+
+    def reset(
+        self,
+        *,
+        seed: int | Sequence[int | None] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> tuple[Any, dict[str, Any]]:
+        options, count = options or {}, self.num_envs
+        mask = np.asarray(options.get("reset_mask", np.ones(count, bool)))
+        if mask.shape != (count,) or mask.dtype != bool:
+            raise EvergymError(
+                f"reset_mask must be {count} booleans, not {mask.shape} of {mask.dtype}"
+            )
+        if not self._started and not mask.all():
+            raise EvergymError("the first reset must reset every environment")
+        seeds: list[Any] = [seed] * count if np.ndim(seed) == 0 else list(seed)  # type: ignore[arg-type]
+        if isinstance(seed, int | np.integer):
+            seeds = [int(seed) + lane for lane in range(count)]
+        if len(seeds) != count:
+            raise EvergymError(f"got {len(seeds)} seeds for {count} environments")
+        self._reset(mask, seeds, options.get("task"))
+        super().reset(seed=None if seeds[0] is None else int(seeds[0]))
+        return map_arrays(np.ndarray.copy, self.simulator.observations), {}
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        simulator, mode = self.simulator, self.autoreset_mode
+        actions = self._checked(actions, self.action_space)
+        ended = simulator.terminated | simulator.truncated
+        if mode is AutoresetMode.DISABLED and ended.any():
+            raise EvergymError(f"environment {ended.argmax()} has ended; reset it with reset_mask")
+        simulator.advance(np.where(ended, np.uint8(RESET), np.uint8(STEP)), actions)
+        rewards, terminated = simulator.rewards.copy(), simulator.terminated.copy()
+        truncated = simulator.truncated.copy()
+        infos: dict[str, Any] = {"is_success": simulator.success.copy(), "_is_success": ~ended}
+        if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+            infos |= self._restart(ended)
+        self._show()
+        return (
+            map_arrays(np.ndarray.copy, simulator.observations),
+            rewards,
+            terminated,
+            truncated,
+            infos,
+        )
+
+    def _restart(self, ended: np.ndarray) -> dict[str, Any]:
+        simulator, last = self.simulator, np.full(self.num_envs, None, object)
+        for lane in np.flatnonzero(ended):
+            last[lane] = lane_of(simulator.observations, lane)
+        final = {"is_success": simulator.success & ended, "_is_success": ended.copy()}
+        simulator.advance(ended * np.uint8(RESET), None)
+        return {
+            "is_success": simulator.success.copy(),
+            "_is_success": ~ended,
+            "final_obs": last,
+            "_final_obs": ended.copy(),
+            "final_info": final,
+            "_final_info": ended.copy(),
+        }
+
+    def render(self) -> Any:
+        return tuple(self._frames()) if self.render_mode == "rgb_array" else None
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._close()
