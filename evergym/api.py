@@ -96,7 +96,7 @@ def resume(
     progress: bool = True,
     report: bool = True,
 ) -> Run:
-    """Go on from a run's last checkpoint. `minutes` and `steps`, if given, are the new total budget."""
+    """Go on from a run's last checkpoint. `minutes` and `steps` give a new total budget."""
     saved = Run(run)
     folder, config = saved.folder, saved.config
     if minutes is not None or steps is not None:
@@ -113,7 +113,6 @@ def resume(
 
 def demo(out: str | Path | None = None, **arguments: Any) -> Run:
     """POET on the walker, ending in a report. It takes the arguments of `train`."""
-    budget = {} if arguments.keys() & {"minutes", "steps"} else {"minutes": DEMO_MINUTES}
-    return train(
-        "poet", "evergym/BipedalWalker-v0", out or unused_folder("demo"), **budget, **arguments
-    )
+    if not arguments.keys() & {"minutes", "steps"}:
+        arguments["minutes"] = DEMO_MINUTES
+    return train("poet", "evergym/BipedalWalker-v0", out or unused_folder("demo"), **arguments)

@@ -55,7 +55,7 @@ def centred_ranks(returns: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Climber:
-    """One agent under ES. A step makes a new one, so climbers can be shared and tried out freely."""
+    """One agent under ES. A step makes a new one, so climbers can be shared freely."""
 
     weights: np.ndarray
     momentum: np.ndarray

@@ -48,13 +48,13 @@ def _write_mp4(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
         path.resolve(), fps=fps, quality=None, macro_block_size=2, ffmpeg_params=options
     ) as writer:
         for picture in pictures:
-            writer.append_data(picture)  # type: ignore[attr-defined]
+            writer.append_data(picture)
 
 
 def _write_gif(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
     from PIL import Image
 
-    images = []
+    images: list[Image.Image] = []
     for picture in pictures:
         if len(images) == _MAX_GIF_FRAMES:
             raise EvergymError(
@@ -85,7 +85,7 @@ def watch(
     seed: int = 0,
     **changes: Any,
 ) -> None:
-    """Play a run's policy in a window, or write it to `out`. The episodes are those of `evaluate`."""
+    """Play a run's policy in a window, or write it to `out`. The episodes are `evaluate`'s."""
     saved, seeds = Run(run), Episodes(episodes=episodes, seed=seed).seeds()
     agent = saved.policy(policy)
     with closing(saved.environment(policy, **changes).simulator()) as simulator:

@@ -37,7 +37,7 @@ def image_of(axes: Axes) -> str:
 
 
 def series(rows: Sequence[Mapping[str, Any]]) -> dict[tuple[str, str], np.ndarray]:
-    """The (steps, value) points of each metric and, for a dict of numbers, of each of its entries."""
+    """The (steps, value) points of each metric, and of each entry of one that is a dict."""
     found: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for row in rows:
         for name, value in row.items():

@@ -1,7 +1,6 @@
 """Scores a saved policy on fresh episodes."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np

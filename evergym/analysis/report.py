@@ -71,7 +71,7 @@ def _details(run: Run, curves: Mapping[Any, np.ndarray]) -> dict[str, Any]:
 
 
 def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
-    """Write a report, and return its path: by default in the run's folder or, for several, comparison.html."""
+    """Write a report, by default to the run's folder or, for several, to comparison.html."""
     if not runs:
         raise EvergymError("a report needs at least one run")
     saved, alone = [Run(run) for run in runs], len(runs) == 1

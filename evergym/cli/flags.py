@@ -27,7 +27,7 @@ def _value(text: str) -> Any:
 
 
 def parse(words: Sequence[str]) -> dict[str, Any]:
-    """`--gap 1 3`, `--gap 1,3` and `--gap=[1,3]` are all a list; `--no-x` and `--x` are booleans."""
+    """`--gap 1 3`, `--gap 1,3` and `--gap=[1,3]` are lists; `--no-x` and `--x` are booleans."""
     given: dict[str, list[Any]] = {}
     for word in words:
         if word.startswith("--"):

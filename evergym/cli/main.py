@@ -21,7 +21,8 @@ def _announce(run: "evergym.Run") -> None:
     summary = run.summary
     line = f"{summary['steps']:,} steps in {summary['seconds']:.0f} s; score {summary['score']:.1f}"
     if "courses" in summary:
-        line += f" on {summary['policy']}; {summary['solved']} of {len(summary['courses'])} courses solved"
+        line += f" on {summary['policy']}"
+        line += f"; {summary['solved']} of {len(summary['courses'])} courses solved"
     print(f"{line}\nrun:    {run.path}")
     if run.folder.report.exists():
         print(f"report: {run.folder.report}")
@@ -74,7 +75,9 @@ def _eval(as_json: bool = False, **arguments: Any) -> None:
     print(f"{result['policy']} on {result['env']} {json.dumps(result['task'] | result['options'])}")
     print(f"mean return {result['mean']:.1f}{error}, median {result['median']:.1f}")
     print(
-        f"{result['episodes']} episodes: {result['success_rate']:.0%} succeeded, mean length {result['mean_length']:.0f}"
+        "{episodes} episodes: {success_rate:.0%} succeeded, mean length {mean_length:.0f}".format(
+            **result
+        )
     )
 
 

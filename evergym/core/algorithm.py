@@ -52,5 +52,5 @@ class Algorithm(ABC):
         """Continue from a saved state."""
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
-        """Further entries for the summary, leaving the state as it is. "policy" names the default."""
+        """More entries for the summary, with no change of state. "policy" names the default."""
         return {}

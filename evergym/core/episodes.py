@@ -119,7 +119,7 @@ def work(queue_address: int, desk_address: int, ticks: int) -> bool:
     for _ in range(ticks):
         busy = False
         for lane in range(desk.num_lanes):
-            seat, order = desk.seats[lane], np.int64(lanes.orders[lane])
+            seat, order = desk.seats[lane], int(lanes.orders[lane])
             if order == STEP:
                 seat.result.score += lanes.rewards[lane]
                 seat.result.steps += 1

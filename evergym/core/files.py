@@ -42,7 +42,7 @@ def check_format(version: Any, path: Path) -> None:
 
 
 def pack(data: dict[str, Any]) -> bytes:
-    """The arrays become tensors. The rest is JSON in the header, with each array's name in its place."""
+    """Arrays become tensors. The rest is JSON in the header, with each array's name in place."""
     tensors: dict[str, np.ndarray] = {}
 
     def walk(value: Any, name: str) -> Any:

@@ -51,7 +51,7 @@ def _heads(space: Space[Any]) -> np.ndarray:
     else:
         raise EvergymError(f"a network cannot act in a {type(space).__name__} space")
     heads = np.zeros(math.prod(space.shape or ()), Head.dtype)
-    heads["choices"], heads["low"], heads["high"] = map(np.ravel, columns)
+    heads["choices"], heads["low"], heads["high"] = (np.ravel(column) for column in columns)
     return heads
 
 

@@ -40,15 +40,16 @@ class Policy:
         network = self.network
         if np.shape(self.weights) != (network.num_weights,):
             raise EvergymError(
-                f"the weights have shape {np.shape(self.weights)}; the network has {network.num_weights}"
+                f"the network has {network.num_weights} weights, not {np.shape(self.weights)}"
             )
-        if np.shape(self.normaliser) != ((2, network.num_inputs) if network.normalised else ()):
+        shape = None if self.normaliser is None else self.normaliser.shape
+        if shape != ((2, network.num_inputs) if network.normalised else None):
             raise EvergymError("the observation normaliser does not fit the network")
 
     @cached_property
     def parameters(self) -> np.ndarray:
         """The weights and the normaliser as compiled code reads them."""
-        normaliser = [] if self.normaliser is None else self.normaliser.ravel()
+        normaliser = np.zeros(0) if self.normaliser is None else self.normaliser.ravel()
         return np.concatenate([self.weights, normaliser, np.zeros(PADDING)], dtype=np.float32)
 
     def predict(

@@ -60,9 +60,9 @@ def lane_of(batch: Any, lane: int) -> Any:
 
 
 def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:
-    """One value or a batch, as `gymnasium.spaces.flatten` gives each, in rows; and whether a batch."""
+    """Rows as `gymnasium.spaces.flatten` gives them, and whether `values` was a batch."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys = list(space) if isinstance(space, spaces.Dict) else range(len(space))
+        keys: Any = list(space) if isinstance(space, spaces.Dict) else range(len(space))
         parts = [features(space[key], values[key]) for key in keys]
         return np.hstack([rows for rows, _ in parts]), parts[0][1]
     array, shape = np.asarray(values), space.shape or ()

@@ -15,7 +15,7 @@ class Task(Settings):
     noun: ClassVar[str] = "task field"
 
     mutable: ClassVar[tuple[str, ...]] = ()
-    """The fields that `mutate` can change. With none, the family has no space of tasks to search."""
+    """The fields that `mutate` can change. With none, there is no space of tasks to search."""
 
     landmarks: ClassVar[Mapping[str, float]] = {}
     """For some numbers of `describe`, the value that counts as hard. Rose plots use these axes."""

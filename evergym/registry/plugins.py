@@ -24,7 +24,7 @@ def _complain(entry: metadata.EntryPoint, problem: str) -> None:
 
 
 @functools.cache
-def _installed() -> metadata.EntryPoints:
+def _installed() -> Any:
     return metadata.entry_points()
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import gymnasium as gym
 import tomli_w
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
@@ -41,16 +41,12 @@ class RunSettings(Settings):
     eval_episodes: int = Field(16, ge=1, le=100_000, description="episodes in each evaluation")
 
 
-def _table(value: Any) -> Any:
-    return dict(value) if isinstance(value, Settings) else value
-
-
 class RunConfig(RunSettings):
     algorithm: str
     env: str = Field(pattern="^[^:]*$")  # with a colon, Gymnasium would import a module
     settings: dict[str, Any]
     options: dict[str, Any]
-    task: Annotated[dict[str, Any], BeforeValidator(_table)]
+    task: dict[str, Any]
 
     def environment(
         self, task: Task | Mapping[str, Any] | None = None, **options: Any
@@ -109,11 +105,11 @@ def models(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:
 
 def sort_settings(given: Mapping[str, Any], known: Mapping[str, type[Settings]]) -> dict[str, Any]:
     """Put each setting in its table. It may be given in that table, or by its name alone."""
-    homes = {name: table for table, model in reversed(known.items()) for name in model.model_fields}
+    homes = {name: table for table, model in [*known.items()][::-1] for name in model.model_fields}
     tables: dict[str, Any] = {table: {} for table in ("run", *_TABLES)}
     for name, value in given.items():
         if name in _TABLES:
-            if not isinstance(value := _table(value), Mapping | None):
+            if not isinstance(value, Mapping | Settings | None):
                 raise EvergymError(f"{name} must be a table of names and values, not {value!r}")
             tables[name].update(value or {})
         elif name in homes:
@@ -149,11 +145,11 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
             merged["run"] |= {"minutes": None, "steps": None}
         merged = {table: values | layer[table] for table, values in merged.items()}
         task = task.updated(layer["task"])
-    run = dict(RunSettings(**merged.pop("run")))
+    run: dict[str, Any] = dict(RunSettings(**merged.pop("run")))
     run["minutes"] = run["minutes"] or (None if run["steps"] else DEFAULT_MINUTES)
     run["max_episode_steps"] = run["max_episode_steps"] or episode_limit(env_id)
-    tables = {
+    tables: dict[str, Any] = {
         table: dict(known[table](**values)) if table in known else values
         for table, values in merged.items()
     }
-    return RunConfig(algorithm=algorithm, env=env_id, task=task, **tables, **run)
+    return RunConfig(algorithm=algorithm, env=env_id, task=dict(task), **(run | tables))

@@ -87,7 +87,7 @@ class RunFolder:
     def write_checkpoint(
         self, state: dict[str, Any], rows: list[dict[str, Any]], logged: int
     ) -> int:
-        """Log `rows` after the first `logged` bytes of the metrics, then save. Returns the new length."""
+        """Log `rows` after the metrics' first `logged` bytes, then save. Returns their length."""
         with self.metrics.open("ab") as file:
             file.truncate(min(logged, file.tell()))
             file.write("".join(json.dumps(row) + "\n" for row in rows).encode())

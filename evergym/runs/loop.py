@@ -41,7 +41,7 @@ def _deferred_interrupts() -> Iterator[threading.Event]:
 
 
 class _Recorder:
-    """Holds metrics until the next checkpoint, and writes everything in an order that survives a kill."""
+    """Holds metrics until the next checkpoint, then writes in an order that survives a kill."""
 
     def __init__(self, trainer: Trainer, folder: RunFolder) -> None:
         self.trainer, self.folder = trainer, folder

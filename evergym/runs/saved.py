@@ -71,7 +71,7 @@ class Run:
         config = self.config.replace(task=unpack(self._policy_file(policy))["task"])
         if env:
             env = full_id(env)
-            task, limit = default_task(env), episode_limit(env)
+            task, limit = dict(default_task(env)), episode_limit(env)
             config = config.replace(env=env, task=task, options={}, max_episode_steps=limit)
         if (limit := changes.pop("max_episode_steps", None)) is not None:
             config = config.replace(max_episode_steps=limit)
@@ -81,4 +81,4 @@ class Run:
 
 def load_policy(path: str | PathLike[str], name: str = "default") -> Policy:
     """A policy from a run folder, by name, or from a policy file."""
-    return Policy.load(path) if Path(path).is_file() else Run(path).policy(name)
+    return Policy.load(Path(path)) if Path(path).is_file() else Run(path).policy(name)

@@ -44,7 +44,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         return tuple(self.simulator.tasks)
 
     def set_tasks(self, tasks: Any, indices: Sequence[int] | None = None) -> None:
-        """A task for each environment (or each of `indices`), or one for all, from its next reset on."""
+        """One task, or one for each environment (or each of `indices`), from its next reset on."""
         lanes = range(self.num_envs) if indices is None else indices
         if not all(0 <= lane < self.num_envs for lane in lanes):
             raise EvergymError(f"indices must be from 0 to {self.num_envs - 1}, not {indices}")
@@ -96,7 +96,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
 
     def _restart(self, ended: np.ndarray) -> dict[str, Any]:
         simulator, last = self.simulator, np.full(self.num_envs, None, object)
-        for lane in np.flatnonzero(ended):
+        for lane in np.flatnonzero(ended).tolist():
             last[lane] = lane_of(simulator.observations, lane)
         final = {"is_success": simulator.success & ended, "_is_success": ended.copy()}
         simulator.advance(ended * np.uint8(RESET), None)

@@ -103,7 +103,7 @@ class POET(Algorithm):
         return [climber for climber, _ in self.optimiser.step(climbs)]
 
     def _best_entrants(self, targets: Sequence[Pair]) -> list[Entrant]:
-        """For each target, the best of the other active agents, as they are or after one ES step."""
+        """For each target, the best other active agent, as it is or after one ES step."""
         trials = [
             (source, target) for target in targets for source in self.active if source is not target
         ]
@@ -230,7 +230,7 @@ class POET(Algorithm):
         }
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
-        """Tests every champion anew. Its own solve rate is the best of many tries, so it flatters."""
+        """Tests every champion anew. Its own solve rate, the best of many tries, flatters it."""
         entries = [(pair.champion, pair.task, draw_seeds(rng, FRESH_STARTS)) for pair in self.pairs]
         courses = {}
         for pair, returns, successes in zip(self.pairs, *self._play(entries), strict=True):

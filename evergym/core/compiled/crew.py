@@ -105,7 +105,7 @@ def _help(address: int, home: int) -> None:
 
 
 class Crew:
-    """Runs `step(lanes, start, stop)` over all chunks, on the caller and up to `threads - 1` more."""
+    """Runs `step(lanes, start, stop)` over all chunks, on up to `threads`, the caller included."""
 
     def __init__(self, step: int, lanes: Packed, bounds: list[int], threads: int) -> None:
         chunks = len(bounds) - 1

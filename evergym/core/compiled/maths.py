@@ -7,14 +7,14 @@ import numpy as np
 
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.memory import Bits64
-from evergym.core.compiled.simd import Real, Vec2, clamp, fma, rint
+from evergym.core.compiled.simd import Real, Vec2, clamp, f32, fma, rint
 
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-HUGE = np.float32(1e30)
+ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
+HUGE = f32(1e30)
 
-_PI = np.float32(np.pi)
-_PI_REST = np.float32(np.pi - float(_PI))
-_ONE_OVER_PI = np.float32(1 / np.pi)
+_PI = f32(np.pi)
+_PI_REST = f32(np.pi - float(_PI))
+_ONE_OVER_PI = f32(1 / np.pi)
 
 # Minimax fits in powers of x², highest last: on [-π/2, π/2] for cos and sin, on [-9, 9] for tanh.
 _COS = -4.999999955e-01, 4.166664059e-02, -1.388840163e-03, 2.476178432e-05, -2.607522213e-07

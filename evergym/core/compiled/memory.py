@@ -24,14 +24,18 @@ from evergym.core.compiled.simd import width_of
 Double = Annotated[float, np.float64]
 Long = Annotated[int, np.int64]
 Byte = Annotated[int, np.uint8]
-Bits64 = Annotated[int, np.uint64]
+Bits64 = Annotated[Any, np.uint64]
 Address = Long
 
 _BYTES = ir.IntType(8).as_pointer()
 _PLAIN: dict[Any, Any] = {float: np.float32, int: np.int32}
 
 
-class Struct:
+class _StructClass(type):
+    """Lets compiled code name a struct's class, as `view` needs."""
+
+
+class Struct(metaclass=_StructClass):
     """Declares a C struct, which compiled code handles by reference, like a C pointer.
 
     A field is a `float` (32 bits), an `int` (32 bits), one of the aliases above, a named tuple
@@ -48,7 +52,7 @@ class Struct:
 
 
 class Packed:
-    """One struct, filled from Python. It holds the address of each array given, and keeps it alive."""
+    """One struct, filled from Python. It holds each array's address, and keeps the array alive."""
 
     def __init__(self, struct: type[Struct], **fields: Any) -> None:
         self.fields = fields
@@ -119,9 +123,9 @@ class _RefModel(models.PrimitiveModel):
         super().__init__(manager, ref, _BYTES)
 
 
-@typeof_impl.register(type)
-def _typeof_struct_class(cls: type, context: Any, _other: Any = typeof_impl.dispatch(type)) -> Any:
-    return types.TypeRef(Ref(cls)) if issubclass(cls, Struct) else _other(cls, context)
+@typeof_impl.register(_StructClass)
+def _typeof_struct_class(cls: type[Struct], _: Any) -> Any:
+    return types.TypeRef(Ref(cls))
 
 
 @infer_getattr

@@ -19,6 +19,9 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Real = Annotated[Any, np.float32]
 """A float32, or a wide number. Beware that `float32 * 0.5` is a float64: name such constants."""
 
+f32: Any = np.float32
+"""Makes a float32, or an array of them."""
+
 _FLOAT, _BIT, _INDEX = ir.FloatType(), ir.IntType(1), ir.IntType(32)
 
 
@@ -29,8 +32,9 @@ class Vec2(NamedTuple):
     y: Real
 
     # Declared for type checkers; compiled code gets them from `_operator` below.
-    def __add__(self, other: Any) -> "Vec2": ...  # type: ignore[override, empty-body]
+    def __add__(self, other: Any) -> "Vec2": ...  # type: ignore[empty-body]
     def __sub__(self, other: Any) -> "Vec2": ...  # type: ignore[empty-body]
+    def __mul__(self, other: Any) -> "Vec2": ...  # type: ignore[empty-body]
     def __neg__(self) -> "Vec2": ...  # type: ignore[empty-body]
 
 
@@ -132,6 +136,7 @@ def _operator(op: Any, arity: int, emit: Any, element: types.Type = types.float3
 
     type_callable(op)(lambda _: (lambda a: result(a)) if arity == 1 else lambda a, b: result(a, b))
     own = [Wide, types.BaseNamedTuple]
+    signatures: list[tuple[Any, ...]]
     if arity == 1:
         signatures = [(a,) for a in own]
     else:
@@ -269,7 +274,7 @@ def load(_: Any, floats: Any, start: Any, width: Any) -> Any:
     wide = Wide(width.literal_value)
 
     def codegen(context: Any, builder: Any, sig: Any, values: Any) -> Any:
-        return builder.load(_vector_pointer(context, builder, *values[:2], wide), align=4)
+        return builder.load(_vector_pointer(context, builder, values[0], values[1], wide), align=4)
 
     return wide(floats, types.int64, width), codegen
 
@@ -279,6 +284,8 @@ def store(_: Any, floats: Any, start: Any, wide: Any) -> Any:
     """Write a wide number to `floats[start:]`."""
 
     def codegen(context: Any, builder: Any, sig: Any, values: Any) -> None:
-        builder.store(values[2], _vector_pointer(context, builder, *values[:2], wide), align=4)
+        builder.store(
+            values[2], _vector_pointer(context, builder, values[0], values[1], wide), align=4
+        )
 
     return types.none(floats, types.int64, wide), codegen

@@ -6,6 +6,8 @@ shin, second thigh, second shin. Joint j joins part j + 1 to `PARENT[j]`.
 
 import numpy as np
 
+from evergym.core.compiled.simd import f32
+
 FPS = 50
 GRAVITY = 10.0
 VELOCITY_ITERATIONS, POSITION_ITERATIONS = 180, 60
@@ -33,14 +35,14 @@ FRICTION = (0.1, 0.2, 0.2, 0.2, 0.2)
 PARENT = (0, 1, 0, 3)
 PARENT_ANCHOR = np.array([(0, -_HIP_DROP), (0, -_LEG / 2)] * 2)
 CHILD_ANCHOR = np.array([(0, _LEG / 2)] * 4)
-REFERENCE_ANGLE = np.float32([-0.05, 0, 0.05, 0])
-LOWER_LIMIT = np.float32([-0.8, -1.6] * 2)
-UPPER_LIMIT = np.float32([1.1, -0.1] * 2)
-MOTOR_SPEED = np.float32([4, 6] * 2)
+REFERENCE_ANGLE = f32([-0.05, 0, 0.05, 0])
+LOWER_LIMIT = f32([-0.8, -1.6] * 2)
+UPPER_LIMIT = f32([1.1, -0.1] * 2)
+MOTOR_SPEED = f32([4, 6] * 2)
 
-# Each part's origin at reset, above the start pad. The legs are out of joint; the solver pulls them in.
+# Each part's origin at reset, above the pad. The legs are out of joint until the solver has run.
 START_HEIGHT = np.array([2 * _LEG, *[1.5 * _LEG + _HIP_DROP, 0.5 * _LEG + _HIP_DROP] * 2])
-START_ANGLE = np.float32([0, -0.05, -0.05, 0.05, 0.05])
+START_ANGLE = f32([0, -0.05, -0.05, 0.05, 0.05])
 
 
 def _mass_properties(corners: np.ndarray, density: float) -> tuple[float, float, float, float]:

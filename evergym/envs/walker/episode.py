@@ -7,7 +7,7 @@ import numpy as np
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import ZERO, cos_sin, rotate, uniform
 from evergym.core.compiled.memory import Struct, view
-from evergym.core.compiled.simd import Vec2, clamp, pick
+from evergym.core.compiled.simd import Vec2, clamp, f32, pick
 from evergym.core.compiled.simulator import Lanes, count_step
 from evergym.core.simulator import RESET
 from evergym.envs.walker import body
@@ -20,9 +20,9 @@ SOLVED_RETURN = 230
 FALL_REWARD = -100
 _REWARD_PER_METRE, _COST_PER_RADIAN, _COST_PER_TORQUE = 130 / 30, 5, 0.00035
 
-_CENTRE = np.float32(body.CENTRE)
-_MAX_TORQUE = np.float32(body.MAX_TORQUE)
-MAX_ANGLE, MAX_SPEED = np.float32(np.pi), np.float32(5)  # the bounds of the observation space
+_CENTRE = f32(body.CENTRE)
+_MAX_TORQUE = f32(body.MAX_TORQUE)
+MAX_ANGLE, MAX_SPEED = f32(np.pi), f32(5)  # the bounds of the observation space
 
 
 class Action(Struct):
@@ -60,9 +60,9 @@ def _start(lanes: Lanes, lane: int, walker: Walker) -> None:
     push = body.MAX_PUSH * (2 * uniform(lanes.streams, lane) - 1)
     for index in range(PARTS):
         part, angle = walker.parts[index], body.START_ANGLE[index]
-        x = np.float32(START * SEGMENT + _CENTRE[index, 0])
-        y = np.float32(PAD_HEIGHT + body.START_HEIGHT[index] + _CENTRE[index, 1])
-        speed = np.float32(push / FPS / body.MASS[HULL] if index == HULL else 0)
+        x = f32(START * SEGMENT + _CENTRE[index, 0])
+        y = f32(PAD_HEIGHT + body.START_HEIGHT[index] + _CENTRE[index, 1])
+        speed = f32(push / FPS / body.MASS[HULL] if index == HULL else 0)
         part.pose, part.rotation = Pose(Vec2(x, y), angle), cos_sin(angle)
         part.velocity = Velocity(Vec2(speed, ZERO), ZERO)
     walker.fell, walker.total_reward = 0, 0
@@ -87,7 +87,7 @@ def _observe(walker: Walker, position: Vec2, seen: Observation) -> None:
     hull = walker.parts[HULL]
     seen.angle = clamp(hull.pose.angle, -MAX_ANGLE, MAX_ANGLE)
     seen.angular_velocity = clamp(0.04 * hull.velocity.angular, -MAX_SPEED, MAX_SPEED)
-    scale = Vec2(np.float32(0.12), np.float32(0.08))
+    scale = Vec2(f32(0.12), f32(0.08))
     seen.velocity = clamp(hull.velocity.linear * scale, -MAX_SPEED, MAX_SPEED)
     for joint in range(JOINTS):
         parent, child = walker.parts[PARENT[joint]], walker.parts[joint + 1]

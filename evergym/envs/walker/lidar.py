@@ -5,16 +5,16 @@ import numpy as np
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import ONE, cross
 from evergym.core.compiled.memory import elements
-from evergym.core.compiled.simd import Real, Vec2, first, load, minimum, spread, where
+from evergym.core.compiled.simd import Real, Vec2, f32, first, load, minimum, spread, where
 from evergym.envs.walker.state import Course
 from evergym.envs.walker.terrain import boxes_between, edges_between
 
 RAYS = 10
-RANGE = np.float32(160 / 30)  # metres
+RANGE = f32(160 / 30)  # metres
 
 _WIDTH = 16  # all rays are cast at once, as one wide number
 _ANGLES = 0.15 * np.arange(_WIDTH)
-RAY_X, RAY_Y = np.float32(RANGE * np.sin(_ANGLES)), np.float32(-RANGE * np.cos(_ANGLES))
+RAY_X, RAY_Y = f32(RANGE * np.sin(_ANGLES)), f32(-RANGE * np.cos(_ANGLES))
 
 
 @inline

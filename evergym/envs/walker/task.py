@@ -128,7 +128,9 @@ class WalkerTask(Task):
 
     @classmethod
     def sample(cls, rng: np.random.Generator) -> Self:
-        ranges = {name: sorted(rng.uniform(*limits[2:], 2)) for name, limits in _RANGES.items()}
+        ranges: dict[str, Any] = {
+            name: sorted(rng.uniform(*limits[2:], 2)) for name, limits in _RANGES.items()
+        }
         ranges["stair_steps"] = np.round(ranges["stair_steps"]).tolist()
         return cls(roughness=rng.uniform(0, MAX_ROUGHNESS), **ranges)
 
@@ -159,8 +161,8 @@ class WalkerTask(Task):
         from evergym.envs.walker.terrain import course_of
 
         course = course_of(self)
-        gaps, stumps, stairs, steps = course[["gaps", "stumps", "stairs", "most_steps"]].item()
-        return self._numbers(gaps, stumps, stairs, steps)
+        found = (course[name].item() for name in ("gaps", "stumps", "stairs", "most_steps"))
+        return self._numbers(*found)
 
     def _numbers(
         self, gap: Sequence[float], stump: Sequence[float], stair: Sequence[float], steps: float

@@ -216,7 +216,7 @@ def boxes_between(course: Course, left: float, right: float) -> int:
 
 @inline
 def edges_between(left: float, right: float) -> range:
-    """The edges that may reach into a span of x. The point past a pit lies up to a segment early."""
+    """The edges that may reach into a span of x. A pit's last point is up to a segment early."""
     return range(
         max(int(left * (1 / SEGMENT)) - 1, 0), min(int(right * (1 / SEGMENT)) + 2, POINTS - 1)
     )

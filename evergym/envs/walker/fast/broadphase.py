@@ -4,20 +4,18 @@ Box2D solves a part's contacts newest first, and the result depends on that orde
 and leave the list by its rule: when their loose bounds begin and cease to overlap the part's.
 """
 
-import numpy as np
-
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import ONE, ZERO, dot
 from evergym.core.compiled.memory import copy
-from evergym.core.compiled.simd import Vec2, first, maximum, minimum, sqrt
+from evergym.core.compiled.simd import Vec2, f32, first, maximum, minimum, sqrt
 from evergym.envs.walker.episode import origin
 from evergym.envs.walker.fast.geometry import SKIN, bounds_of, within
 from evergym.envs.walker.state import MAX_CONTACTS, Bounds, Course, Frame, Part, Shape
 from evergym.envs.walker.task import MAX_BOXES
 from evergym.envs.walker.terrain import boxes_between, edges_between
 
-_LOOSENESS = np.float32(0.1)
-_MARGIN = np.float32(_LOOSENESS + SKIN)
+_LOOSENESS = f32(0.1)
+_MARGIN = f32(_LOOSENESS + SKIN)
 
 
 @inline

@@ -6,11 +6,9 @@ therefore the same whether or not other lanes make the block solve that point.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import HALF, ONE, ZERO, cos_sin, cross, dot, rotate
-from evergym.core.compiled.simd import Real, Vec2, clamp, fma, maximum, where
+from evergym.core.compiled.simd import Real, Vec2, clamp, f32, fma, maximum, where
 from evergym.envs.walker.fast.dynamics import Material
 from evergym.envs.walker.fast.geometry import SLOP, TOUCH
 from evergym.envs.walker.state import (
@@ -22,8 +20,8 @@ from evergym.envs.walker.state import (
     Velocity,
 )
 
-_MAX_CORRECTION = np.float32(0.2)
-_MAX_CONDITION = np.float32(1000)  # past this, two points act as one
+_MAX_CORRECTION = f32(0.2)
+_MAX_CONDITION = f32(1000)  # past this, two points act as one
 
 
 class Row(NamedTuple):
@@ -166,7 +164,7 @@ def solve_position(
     """Push one point out of the ground by a share of its depth. Also gives the depth before."""
     point = manifold.second if second else manifold.first
     normal, arm, gap = locate(manifold, point, Frame(pose.centre, cos_sin(pose.angle)))
-    depth = where(manifold.count > np.float32(second), TOUCH - gap, ZERO)
+    depth = where(manifold.count > f32(second), TOUCH - gap, ZERO)
     lever = cross(arm, normal)
     spin = lever * part.inverse_inertia
     impulse = clamp((depth - SLOP) * rate, ZERO, _MAX_CORRECTION) / fma(

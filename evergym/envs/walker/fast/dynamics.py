@@ -6,15 +6,15 @@ import numpy as np
 
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.maths import dot
-from evergym.core.compiled.simd import Real, fma, minimum, sqrt
+from evergym.core.compiled.simd import Real, f32, fma, minimum, sqrt
 from evergym.envs.walker import body
 from evergym.envs.walker.state import Pose, Velocity
 
-DT = np.float32(1 / body.FPS)
-_MAX_TRANSLATION, _MAX_ROTATION = np.float32(2), np.float32(np.pi / 2)  # in one step
+DT = f32(1 / body.FPS)
+_MAX_TRANSLATION, _MAX_ROTATION = f32(2), f32(np.pi / 2)  # in one step
 
-_INVERSE_MASS, _INVERSE_INERTIA = np.float32(1 / body.MASS), np.float32(1 / body.INERTIA)
-_FRICTION = np.float32(np.sqrt(np.array(body.FRICTION) * body.GROUND_FRICTION))
+_INVERSE_MASS, _INVERSE_INERTIA = f32(1 / body.MASS), f32(1 / body.INERTIA)
+_FRICTION = f32(np.sqrt(np.array(body.FRICTION) * body.GROUND_FRICTION))
 
 
 class Material(NamedTuple):

@@ -10,19 +10,19 @@ import numpy as np
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.maths import HUGE, dot, rotate
 from evergym.core.compiled.memory import elements
-from evergym.core.compiled.simd import Vec2, first, highest, load, lowest, minimum, spread
+from evergym.core.compiled.simd import Vec2, f32, first, highest, load, lowest, minimum, spread
 from evergym.envs.walker.body import CENTRE, OUTLINES
 from evergym.envs.walker.state import Bounds, Frame, Shape
 
-SLOP = np.float32(0.005)  # the overlap that Box2D leaves alone
-SKIN = np.float32(0.01)  # a layer around every shape
-TOUCH = np.float32(2 * SKIN)  # shapes touch when their cores are this close
+SLOP = f32(0.005)  # the overlap that Box2D leaves alone
+SKIN = f32(0.01)  # a layer around every shape
+TOUCH = f32(2 * SKIN)  # shapes touch when their cores are this close
 
 _WIDTH = 8
 
 
 def _padded(vectors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    table = np.float32([np.resize(rows, (_WIDTH, 2)) for rows in vectors])
+    table = f32([np.resize(rows, (_WIDTH, 2)) for rows in vectors])
     return table[..., 0].copy(), table[..., 1].copy()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import ONE, ZERO, cos_sin
 from evergym.core.compiled.memory import clear, integers, slots
-from evergym.core.compiled.simd import maximum
+from evergym.core.compiled.simd import f32, maximum
 from evergym.envs.walker.body import VELOCITY_ITERATIONS
 from evergym.envs.walker.fast import broadphase, contacts, manifold
 from evergym.envs.walker.fast.contacts import ContactConstraint
@@ -27,9 +27,9 @@ from evergym.envs.walker.state import (
 
 _MAX_IMPACTS = 9  # for one contact in one step
 _POSITION_ITERATIONS = 20
-_PUSH_RATE, _ALLOWED_DEPTH = np.float32(0.75), np.float32(1.5 * SLOP)
+_PUSH_RATE, _ALLOWED_DEPTH = f32(0.75), f32(1.5 * SLOP)
 _EPSILON = np.finfo(np.float32).eps
-_STEP_END, _ROUNDING = np.float32(1 - 10 * _EPSILON), np.float32(4 * _EPSILON)
+_STEP_END, _ROUNDING = f32(1 - 10 * _EPSILON), f32(4 * _EPSILON)
 
 
 @inline

@@ -6,17 +6,17 @@ import numpy as np
 
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.maths import HUGE, ONE, ZERO, cos_sin, dot, rotate
-from evergym.core.compiled.simd import Real, Vec2, clamp, fma, where
+from evergym.core.compiled.simd import Real, Vec2, clamp, f32, fma, where
 from evergym.envs.walker import body
 from evergym.envs.walker.body import LOWER_LIMIT, PARENT, REFERENCE_ANGLE, UPPER_LIMIT
 from evergym.envs.walker.fast.dynamics import DT, material
 from evergym.envs.walker.fast.geometry import SLOP
 from evergym.envs.walker.state import JointImpulse, Motor, Pose, Velocity
 
-_ANGULAR_SLOP, _MAX_CORRECTION = np.float32(np.radians([2, 8]))
-_PARENT_ARM = np.float32(body.PARENT_ANCHOR - body.CENTRE[list(PARENT)])
-_CHILD_ARM = np.float32(body.CHILD_ANCHOR - body.CENTRE[1:])
-_MOTOR_MASS = np.float32(1 / (1 / body.INERTIA[list(PARENT)] + 1 / body.INERTIA[1:]))
+_ANGULAR_SLOP, _MAX_CORRECTION = f32(np.radians([2, 8]))
+_PARENT_ARM = f32(body.PARENT_ANCHOR - body.CENTRE[list(PARENT)])
+_CHILD_ARM = f32(body.CHILD_ANCHOR - body.CENTRE[1:])
+_MOTOR_MASS = f32(1 / (1 / body.INERTIA[list(PARENT)] + 1 / body.INERTIA[1:]))
 
 
 class Symmetric(NamedTuple):

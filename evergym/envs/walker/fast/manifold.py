@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import HUGE, ZERO, dot, unrotate
-from evergym.core.compiled.simd import Vec2, first, fma, lowest, pick, where
+from evergym.core.compiled.simd import Vec2, f32, first, fma, lowest, pick, where
 from evergym.envs.walker.body import HULL
 from evergym.envs.walker.fast.geometry import (
     NUM_CORNERS,
@@ -29,7 +27,7 @@ from evergym.envs.walker.state import (
     Walker,
 )
 
-_FAR = np.float32(0.02)  # between bounds; no point can come from shapes farther apart
+_FAR = f32(0.02)  # between bounds; no point can come from shapes farther apart
 
 
 class _Point(NamedTuple):
@@ -116,9 +114,7 @@ def _collide(contact: Contact, part: int, frame: Frame) -> None:
     else:
         one = unrotate(frame.rotation, one - frame.centre)
         two = unrotate(frame.rotation, two - frame.centre)
-    contact.manifold = Manifold(
-        np.float32(contact.points), np.float32(on_part), normal, start, one, two
-    )
+    contact.manifold = Manifold(f32(contact.points), f32(on_part), normal, start, one, two)
 
 
 @routine

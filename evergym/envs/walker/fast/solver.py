@@ -6,12 +6,10 @@ copied to the stack, one lane for each walker, solved there and copied back.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import ONE, ZERO, cos_sin
 from evergym.core.compiled.memory import clear, integers, put, slots, take
-from evergym.core.compiled.simd import Real, Vec2, bits, maximum, spread, where
+from evergym.core.compiled.simd import Real, Vec2, bits, f32, maximum, spread, where
 from evergym.envs.walker.body import (
     GRAVITY,
     JOINTS,
@@ -40,8 +38,8 @@ from evergym.envs.walker.state import (
 _JOINT_ORDER = (3, 2, 0, 1)  # Box2D's: depth first from the part it was given last
 _FIRST_ITERATIONS = 6
 _SLOTS = PARTS * MAX_TOUCHING
-_FALL = np.float32(-GRAVITY) * DT
-_PUSH_RATE, _ALLOWED_DEPTH = np.float32(0.2), np.float32(3 * SLOP)
+_FALL = f32(-GRAVITY) * DT
+_PUSH_RATE, _ALLOWED_DEPTH = f32(0.2), f32(3 * SLOP)
 
 
 class _Hinge(NamedTuple):
@@ -66,7 +64,7 @@ class _Island(NamedTuple):
 
 @inline
 def _assign_slots(island: _Island, walkers: list[Walker], members: list[int], count: int) -> int:
-    """Contacts of different parts do not interact, so interleave them: the CPU overlaps their work."""
+    """Different parts' contacts do not interact. Interleaved, their work overlaps in the CPU."""
     deepest = integers(PARTS)
     for part in range(PARTS):
         deepest[part] = 0
@@ -179,7 +177,7 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
 
 @routine
 def _solve_positions(island: _Island, num_slots: int, iterations: int, like: Real) -> int:
-    """Each walker stops at the first iteration that finds it in order. Returns those, one to a bit."""
+    """A walker stops at the first iteration that finds it in order. Returns those, as bits."""
     poses, settled = slots(Pose, PARTS, like), spread(ZERO, like)
     for part in range(PARTS):
         poses[part] = island.poses[part]

@@ -5,7 +5,7 @@ import numpy as np
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.maths import ZERO, dot
 from evergym.core.compiled.memory import elements, integers, tail, view
-from evergym.core.compiled.simd import Vec2, load
+from evergym.core.compiled.simd import Vec2, f32, load
 from evergym.core.compiled.simulator import BLOCK, CHUNK, Lanes
 from evergym.core.simulator import HOLD, RESET
 from evergym.envs.walker.body import JOINTS, PARTS
@@ -17,7 +17,7 @@ from evergym.envs.walker.state import Frame, JointImpulse, Velocity, Walker
 
 _FEW = 2  # so few walkers are quicker one by one than in a block
 _ZEROS = np.zeros(BLOCK, np.float32)
-_STILL_SPEED, _STILL_SPIN, _TIME_TO_SLEEP = np.float32([0.01, np.radians(2), 0.5])
+_STILL_SPEED, _STILL_SPIN, _TIME_TO_SLEEP = f32([0.01, np.radians(2), 0.5])
 
 
 @inline

@@ -2,18 +2,16 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from evergym.core.compiled.jit import inline, routine
 from evergym.core.compiled.maths import HALF, HUGE, ONE, ZERO, cos_sin, dot, rotate, unrotate
-from evergym.core.compiled.simd import Real, Vec2, first, fma, lowest, minimum, pick, sqrt
+from evergym.core.compiled.simd import Real, Vec2, f32, first, fma, lowest, minimum, pick, sqrt
 from evergym.envs.walker.fast.geometry import REACH, SLOP, outline, placed, separation, within
 from evergym.envs.walker.state import Frame, Part, Pose, Shape
 
 # An impact is the moment when two cores come within the target distance, give or take.
-_TARGET, _TOLERANCE = SLOP, np.float32(SLOP / 4)
+_TARGET, _TOLERANCE = SLOP, f32(SLOP / 4)
 _NEAR, _TOO_NEAR = _TARGET + _TOLERANCE, _TARGET - _TOLERANCE
-_ROUNDING = np.float32(1e-4)
+_ROUNDING = f32(1e-4)
 
 
 class _Axis(NamedTuple):
@@ -109,9 +107,7 @@ def _crossing(
 def may_hit(shape: Shape, part: Part, index: int) -> bool:
     """False if the part stays clear of the shape for its whole sweep, as is usual."""
     turn = part.pose.angle - part.swept_from.angle
-    bulge = (
-        turn * turn * REACH[index] * np.float32(1 / 8)
-    )  # how far a corner's arc leaves its chord
+    bulge = turn * turn * REACH[index] * f32(1 / 8)  # how far a corner's arc leaves its chord
     if not within(shape.bounds, part.swept_bounds, bulge):
         return False
     before = placed(index, Frame(part.swept_from.centre, part.swept_from_rotation)).corners

@@ -1,0 +1,52 @@
+"""What several test files need."""
+
+from pathlib import Path
+
+import numpy as np
+
+import evergym
+
+WALKER, HARDCORE = "evergym/BipedalWalker-v0", "evergym/BipedalWalkerHardcore-v0"
+ALL_IDS = [listing.name for listing in evergym.catalogue()["environments"]]
+STEP, RESET = np.array([evergym.STEP], np.uint8), np.array([evergym.RESET], np.uint8)
+
+# evergym train es BipedalWalker-v0 --steps 60e6 --gap 0 1.5 --stump 0 0.6 --stair-height 0 0.4
+WALKING_POLICY = Path(__file__).with_name("walking.safetensors")
+
+# POET with thresholds so low that walkers which cannot walk still breed, transfer and retire.
+TINY_POET = {
+    "population": 8,
+    "hidden": 8,
+    "max_episode_steps": 60,
+    "parent_score": -200,
+    "criterion": (-20, 300),
+    "reproduce_every": 3,
+    "children": 8,
+    "transfer_every": 2,
+    "max_pairs": 3,
+    "score_episodes": 1,
+}
+
+
+def walking_policy():
+    return evergym.load_policy(WALKING_POLICY)
+
+
+def random_actions(space, count, seed=0):
+    space.seed(seed)
+    return [space.sample() for _ in range(count)]
+
+
+def trajectory(env, actions, seed):
+    """Everything that an env returns, through resets, as one flat array."""
+    record = [env.reset(seed=seed)[0]]
+    for action in actions:
+        observation, reward, terminated, truncated, _ = env.step(action)
+        record += [observation, reward, terminated, truncated]
+        if np.ndim(terminated) == 0 and (terminated or truncated):
+            record.append(env.reset()[0])
+    return np.concatenate([np.ravel(part) for part in record], dtype=float)
+
+
+def files_of(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

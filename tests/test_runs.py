@@ -1,0 +1,209 @@
+"""Run folders: reproducibility, resuming, configs, and what is refused."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from helpers import TINY_POET, WALKER, files_of
+
+import evergym
+from evergym.runs.folder import RunFolder
+
+SETTINGS = {
+    "es": {
+        "population": 140,
+        "hidden": 8,
+        "max_episode_steps": 60,
+        "recurrent": True,
+        "eval_every": 2,
+    },
+    "poet": TINY_POET,
+}
+every_algorithm = pytest.mark.parametrize(
+    "algorithm", [a.name for a in evergym.catalogue()["algorithms"]]
+)
+
+
+def train(algorithm, out, **arguments):
+    return evergym.train(
+        algorithm, WALKER, out, **{"report": False, **SETTINGS[algorithm], **arguments}
+    )
+
+
+def outcome(run):
+    """Everything about a run but how long it took."""
+    lines = run.folder.metrics.read_text().splitlines()
+    rows = [{**row, "seconds": 0} for row in [*map(json.loads, lines), run.summary]]
+    return rows, {path.name: content for path, content in files_of(run.folder.policies).items()}
+
+
+@every_algorithm
+def test_threads_and_breaks_do_not_change_a_run(tmp_path, algorithm):
+    whole = train(algorithm, tmp_path / "whole", steps=60_000, threads=1)
+    train(algorithm, tmp_path / "broken", steps=20_000, threads=3)
+    assert outcome(
+        evergym.resume(tmp_path / "broken", steps=60_000, threads=2, report=False)
+    ) == outcome(whole)
+    assert outcome(train(algorithm, tmp_path / "other", steps=60_000, seed=1)) != outcome(whole)
+    assert (
+        whole.metrics[-2]["steps"] < 60_000 <= whole.metrics[-1]["steps"] == whole.summary["steps"]
+    )
+
+
+@every_algorithm
+def test_signals_at_any_moment_lose_nothing(tmp_path, algorithm):
+    whole, out = train(algorithm, tmp_path / "whole", steps=600_000), tmp_path / "hit"
+    # It saves after every iteration, so that kills land inside writes too.
+    program = f"""
+import pathlib, time, evergym, evergym.runs.loop
+evergym.runs.loop.CHECKPOINT_SECONDS = 0
+def announce(row):
+    print(flush=True)
+arguments = dict(callbacks=[announce], progress=False, report=False)
+if pathlib.Path({str(out)!r}).exists():
+    evergym.resume({str(out)!r}, **arguments)
+else:
+    evergym.train({algorithm!r}, {WALKER!r}, {str(out)!r}, config={str(whole.folder.config)!r}, **arguments)
+"""
+    blows = [
+        signal.SIGKILL,
+        signal.SIGINT,
+        signal.SIGKILL,
+        signal.SIGTERM,
+        signal.SIGKILL,
+        signal.SIGKILL,
+    ]
+    for index, blow in enumerate(blows):
+        with subprocess.Popen(
+            [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as child:
+            for _ in range(index + 1):
+                assert child.stdout.readline(), child.stderr.read()
+            time.sleep(0.0015 * index)
+            child.send_signal(blow)
+            _, errors = child.communicate()
+        assert child.returncode != 0
+        assert blow == signal.SIGKILL or b"evergym resume" in errors
+    assert outcome(evergym.resume(out, report=False)) == outcome(whole)
+
+
+def test_metrics_logged_after_the_last_checkpoint_are_dropped(tmp_path):
+    whole, broken = (
+        train("es", tmp_path / "a", steps=40_000),
+        train("es", tmp_path / "b", steps=20_000),
+    )
+    with broken.folder.metrics.open("a") as log:
+        log.write('{"iteration": 99}\n{"iter')
+    assert outcome(evergym.resume(broken, steps=40_000, report=False)) == outcome(whole)
+
+
+def test_a_run_on_an_environment_with_hidden_state_resumes_exactly(tmp_path):
+    def run(name, steps):
+        return evergym.train(
+            "es",
+            "BipedalWalkerHardcore-v3",
+            tmp_path / name,
+            steps=steps,
+            population=2,
+            max_episode_steps=40,
+            report=False,
+        )
+
+    assert outcome(evergym.resume(run("broken", 100), steps=300, report=False)) == outcome(
+        run("whole", 300)
+    )
+
+
+def test_callbacks_see_metrics_and_can_end_a_run(tmp_path):
+    rows = []
+    run = train("es", tmp_path, callbacks=[rows.append, lambda row: row["iteration"] < 3])
+    assert rows == run.metrics
+    assert ["eval_return" in row for row in rows] == [False, True, False]
+    assert {"algorithm", "env", "steps", "seconds", "score"} <= json.loads(
+        run.folder.summary.read_text()
+    ).keys()
+
+
+def test_tensorboard_events_hold_each_iteration_once(tmp_path):
+    from tensorboardX.proto.event_pb2 import Event
+
+    run = evergym.resume(train("es", tmp_path, steps=20_000), steps=40_000, report=False)
+    [data], logged = files_of(run.folder.tensorboard).values(), []
+    while data:  # a length, its checksum, the event, and its checksum
+        size = int.from_bytes(data[:8], "little")
+        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+        logged += [
+            (event.step, v.simple_value) for v in event.summary.value if v.tag == "mean_return"
+        ]
+    assert logged == [(row["steps"], pytest.approx(row["mean_return"])) for row in run.metrics]
+
+
+def test_the_caller_overrides_the_file_and_the_file_the_preset(tmp_path):
+    text = 'preset = "paper"\nminutes = 5\nsigma = 0.2\npopulation = 6\n[task]\ngap = [1, 2]\n'
+    file = tmp_path / "my é config.toml"
+    file.write_text(text, "utf-8-sig", newline="\r\n")
+    config = evergym.train(
+        "es", WALKER, tmp_path / "a", config=file, population=2, steps=1e1, report=False
+    ).config
+    assert [config.settings[name] for name in ("learning_rate", "sigma", "population")] == [
+        0.01,
+        0.2,
+        2,
+    ]
+    assert (config.minutes, config.steps, config.task["gap"], config.task["roughness"]) == (
+        None,
+        10,
+        [1, 2],
+        1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[settings]\nsigm = 1", "did you mean 'sigma'"),
+        ("algorithm = 'poet'", "is for algorithm 'poet'"),
+        ("sigma = = 1", "not a UTF-8 TOML file.*line 1"),
+        ("a = " + "[" * 10_000, "not a UTF-8 TOML file"),
+        ("task = 3", "must be a table"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_config_file_is_named(tmp_path, text, message):
+    (tmp_path / "c.toml").write_text(text)
+    with pytest.raises(evergym.EvergymError, match=message):
+        evergym.train("es", WALKER, tmp_path / "run", config=tmp_path / "c.toml")
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("checkpoint.safetensors", b"\0" * 20, "checkpoint.safetensors is damaged"),
+        ("manifest.json", b'{"format": 2}', "upgrade evergym"),
+        ("metrics.jsonl", b"", "metrics.jsonl is damaged"),
+    ],
+)
+def test_a_damaged_or_newer_run_is_refused_and_left_alone(tmp_path, name, content, message):
+    train("es", tmp_path, steps=1)
+    (tmp_path / name).write_bytes(content)
+    before = files_of(tmp_path)
+    with pytest.raises(evergym.EvergymError, match=message):
+        evergym.resume(tmp_path, steps=20_000)
+    assert files_of(tmp_path) == before
+
+
+def test_one_process_holds_a_folder(tmp_path):
+    train("es", tmp_path, steps=1)
+    with RunFolder(tmp_path).locked(), pytest.raises(evergym.EvergymError, match="another process"):
+        evergym.resume(tmp_path)
+
+
+def test_a_users_own_files_are_never_overwritten(tmp_path):
+    (tmp_path / "config.toml").write_text("sigma = 0.2")
+    with pytest.raises(evergym.EvergymError, match=r"already holds config\.toml"):
+        train("es", tmp_path, steps=1)
+    assert files_of(tmp_path) == {tmp_path / "config.toml": b"sigma = 0.2"}
