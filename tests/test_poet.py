@@ -70,14 +70,14 @@ def test_novelty_is_the_mean_distance_to_the_nearest():
 @pytest.mark.parametrize(
     ("pairs", "admitted"),
     [
-        ([(0, 0)], [2, 1, 0.25]),  # by novelty; 0 is a repeat and 4 is too hard
+        ([(0, 0)], [2, 1, 0.25]),  # by novelty; 0 is a repeat, and 4 is too hard
         ([(0, 1.25)], []),  # the parent scores under 200
         ([(0, 0.9)], [2, 0.25]),  # 1 is too easy for the parent
         ([(0, 0), (-9, 2)], [1, 0.25]),  # 2 is too easy for the other agent
     ],
 )
 def test_reproduction(pairs, admitted):
-    poet = archers(*pairs, admissions=9, proposals=0)
+    poet = archers(*pairs, admissions=9, proposals=0, neighbours=1)
     poet._reproduce()
     children = poet.pairs[len(pairs) :]
     assert [child.task.at for child in children] == admitted

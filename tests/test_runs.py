@@ -58,7 +58,7 @@ def test_signals_at_any_moment_lose_nothing(tmp_path, algorithm):
     whole, out = train(algorithm, tmp_path / "whole", steps=600_000), tmp_path / "hit"
     # It saves after every iteration, so that kills land inside writes too.
     program = f"""
-import pathlib, time, evergym, evergym.runs.loop
+import pathlib, evergym, evergym.runs.loop
 evergym.runs.loop.CHECKPOINT_SECONDS = 0
 def announce(row):
     print(flush=True)
@@ -66,7 +66,8 @@ arguments = dict(callbacks=[announce], progress=False, report=False)
 if pathlib.Path({str(out)!r}).exists():
     evergym.resume({str(out)!r}, **arguments)
 else:
-    evergym.train({algorithm!r}, {WALKER!r}, {str(out)!r}, config={str(whole.folder.config)!r}, **arguments)
+    config = {str(whole.folder.config)!r}
+    evergym.train({algorithm!r}, {WALKER!r}, {str(out)!r}, config=config, **arguments)
 """
     blows = [
         signal.SIGKILL,

@@ -147,29 +147,39 @@ def test_sensors_match_box2ds_own_queries(terrain):
 
 
 @pytest.mark.parametrize(
-    ("x", "y", "earned", "reward", "success"),
+    ("x", "earned", "reward", "success"),
     [
-        (190.1 * SEGMENT, 1, 230, None, True),
-        (190.1 * SEGMENT, 1, -400, None, False),
-        (-0.1, 1, 300, -100, False),
-        (30, -2.2, 300, -100, False),  # the hull is on the ground
+        (190.1 * SEGMENT, 230, None, True),
+        (190.1 * SEGMENT, -400, None, False),
+        (-0.1, 300, -100, False),
     ],
-    ids=["arrives", "arrives poor", "leaves backwards", "falls"],
+    ids=["arrives", "arrives poor", "leaves backwards"],
 )
-def test_endings(x, y, earned, reward, success):
+def test_endings(x, earned, reward, success):
     env = gym.make(WALKER, task={"roughness": 0})
     env.reset(seed=0)
     state = env.unwrapped.simulator.states[0]
     centres = state["parts"]["pose"]["centre"]
     centres["x"] += x - centres["x"][0]
-    centres["y"] += y
+    centres["y"] += 1
     state["total_reward"] = earned
-    for _ in range(2):  # contacts are found in the first step, and touch in the second
-        _, last, terminated, truncated, info = env.step(np.zeros(4))
-        if terminated:
-            break
+    _, last, terminated, truncated, info = env.step(np.zeros(4))
     assert (terminated, truncated, info["is_success"]) == (True, False, success)
     assert last > 0 if reward is None else last == reward
+
+
+@pytest.mark.parametrize("engine", ["fast", "box2d"])
+def test_a_limp_walker_falls_when_gymnasiums_does(engine):
+    ours, theirs = (
+        gym.make(WALKER, task={"roughness": 0}, engine=engine),
+        gym.make("BipedalWalker-v3"),
+    )
+    ends = []
+    for env in ours, theirs:
+        env.reset(seed=0)
+        steps = [env.step(np.zeros(4))[1:3] for _ in range(200)]
+        ends.append(steps.index((-100, True)))
+    assert ends[0] == pytest.approx(ends[1], abs=15)
 
 
 def test_both_engines_score_a_policy_alike():

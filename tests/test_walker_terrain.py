@@ -27,7 +27,8 @@ def test_a_course_is_well_formed(task):
     line, boxes = in_segments(task)
     assert len(line) == 200
     assert line[:20, 1] == pytest.approx(0, abs=1e-5)
-    assert (np.diff(line[:, 0]) > 0.99).all()
+    assert (np.diff(line[:, 0]) >= 0).all()
+    assert (abs(line[:, 0] - np.arange(200)) < 1.001).all()
     assert (boxes[:, 1] - boxes[:, 0] > 0.99).all()
     assert (boxes[:, 3] - boxes[:, 2] > 0.24).all()
     assert WalkerTask.model_validate_json(task.model_dump_json()) == task

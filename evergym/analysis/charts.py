@@ -53,6 +53,11 @@ def series(rows: Sequence[Mapping[str, Any]]) -> dict[tuple[str, str], np.ndarra
     }
 
 
+def smoothed(points: np.ndarray, run: int = 8) -> np.ndarray:
+    """The mean of each run of points."""
+    return np.array([part.mean(axis=0) for part in np.array_split(points, -(-len(points) // run))])
+
+
 def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
     axes = new_axes(4.6, 2.9)
     drawn = [

@@ -128,7 +128,8 @@ def _rose(task: Task, contains: Mapping[str, float], reach: float) -> dict[str, 
             (name.replace("_", " "), *spoke)
             for name, spoke in zip(names, spokes.round(1), strict=True)
         ],
-        "landmarks": shape(task.landmarks),
+        "rim": _points(spokes),
+        "rim_values": {name: task.landmarks[name] * reach for name in names},
         "asked": shape(task.describe()),
         "contains": shape(contains),
     }
@@ -155,7 +156,7 @@ def cards(
                 "name": name,
                 "level_name": task.levels[course["level"]],
                 "profile": _profile(task),
-                "rose": _rose(task, course["contains"], max([1, *shares])),
+                "rose": _rose(task, course["contains"], max([0.1, *shares])),
                 "curve": {
                     "points": _points(np.column_stack([200 * x, 70 * y])),
                     "low": low,

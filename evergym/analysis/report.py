@@ -91,7 +91,9 @@ def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
     for run, own in zip(saved, curves, strict=True):
         for (metric, entry), points in own.items():
             if alone or not entry:
-                metrics.setdefault(metric.replace("_", " "), {})[entry or str(run.path)] = points
+                metrics.setdefault(metric.replace("_", " "), {})[entry or str(run.path)] = (
+                    charts.smoothed(points) if entry else points
+                )
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("evergym.analysis"),
         autoescape=True,

@@ -99,14 +99,16 @@ class RunFolder:
 
     def read_metrics(self, logged: int) -> list[dict[str, Any]]:
         """The rows that a checkpoint covers. Later ones are from work that was lost."""
+        if not self.metrics.exists():
+            return []
+        text = self.metrics.read_bytes()[:logged]
         try:
-            return (
-                [json.loads(line) for line in self.metrics.read_bytes()[:logged].splitlines()]
-                if logged
-                else []
-            )
+            if len(text) < logged:
+                raise ValueError("it is cut short")
+            return [json.loads(line) for line in text.splitlines()]
         except ValueError as error:
-            raise EvergymError(f"{self.metrics} is damaged: {error}") from None
+            cure = "delete it to go on without the earlier curves"
+            raise EvergymError(f"{self.metrics} is damaged ({error}); {cure}") from None
 
     def policy(self, name: str) -> Path:
         return self.policies / f"{name}.safetensors"

@@ -1,6 +1,6 @@
 """The walker's task: which terrain it walks on. Sizes are in segments of 14/30 m."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -119,9 +119,8 @@ class WalkerTask(Task):
         return self
 
     def updated(self, task: Task | Mapping[str, Any] | None) -> Self:
-        if isinstance(task, Mapping) and any(
-            np.size(task.get(k, ())) for k in ("profile", "boxes")
-        ):
+        given = [task.get("profile"), task.get("boxes")] if isinstance(task, Mapping) else []
+        if any(isinstance(items, Sized) and len(items) for items in given):
             # A given course takes the place of the generated one.
             return Task.updated(self if self.is_given else self.simplest(), task)
         return super().updated(task)
