@@ -61,12 +61,13 @@ class Climber:
     momentum: np.ndarray
     variance: np.ndarray
     age: int  # steps since Adam and the decays last started
+    first_rate: float  # the learning rate that they started from
     observation_sums: np.ndarray
     observations: int
 
-    def restarted(self) -> "Climber":
+    def restarted(self, learning_rate: float) -> "Climber":
         zeros = np.zeros_like(self.weights)
-        return replace(self, momentum=zeros, variance=zeros, age=0)
+        return replace(self, momentum=zeros, variance=zeros, age=0, first_rate=learning_rate)
 
 
 class Optimiser:
@@ -87,7 +88,7 @@ class Optimiser:
             self.network.num_weights, np.float32
         )
         sums = np.zeros((2, self.network.num_inputs * self.network.normalised))
-        return Climber(weights, weights, weights, 0, sums, 0).restarted()
+        return Climber(weights, 0 * weights, 0 * weights, 0, self.config.learning_rate, sums, 0)
 
     def policy(self, climber: Climber) -> Policy:
         if not self.network.normalised:
@@ -134,14 +135,15 @@ class Optimiser:
         age = climber.age + 1
         momentum = _BETA1 * climber.momentum + (1 - _BETA1) * gradient
         variance = _BETA2 * climber.variance + (1 - _BETA2) * gradient**2
-        rate = c.learning_rate * c.learning_rate_decay**climber.age
-        rate = max(rate, min(c.learning_rate_min, c.learning_rate))
+        rate = climber.first_rate * c.learning_rate_decay**climber.age
+        rate = max(rate, min(c.learning_rate_min, climber.first_rate))
         rate *= (1 - _BETA2**age) ** 0.5 / (1 - _BETA1**age)
         return Climber(
             climber.weights + rate * momentum / (np.sqrt(variance) + _EPSILON),
             momentum,
             variance,
             age,
+            climber.first_rate,
             climber.observation_sums + scores.observation_sums.sum(axis=0),
             climber.observations + int(scores.lengths.sum()),
         )

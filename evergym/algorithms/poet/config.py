@@ -1,4 +1,4 @@
-"""POET's settings. The defaults are the paper's; a family's presets tune them."""
+"""POET's own settings. The defaults are the paper's; a family's presets tune them."""
 
 from typing import Annotated, Self
 
@@ -29,6 +29,9 @@ class POETConfig(ESConfig):
         1000,
         ge=0,
         description="how many of a task's best outside agents also try after one ES step",
+    )
+    restart_rate: float = Field(
+        1, gt=0, description="share of the learning rate that a new pair or a transfer restarts at"
     )
     score_episodes: int = Field(1, ge=1, le=1000, description="fixed starts that a score averages")
     fresh_starts: bool = Field(

@@ -104,6 +104,7 @@ class POET(Algorithm):
 
     def _best_entrants(self, targets: Sequence[Pair]) -> list[Entrant]:
         """For each target, the best other active agent, as it is or after one ES step."""
+        rate = self.config.learning_rate * self.config.restart_rate
         trials = [
             (source, target) for target in targets for source in self.active if source is not target
         ]
@@ -111,7 +112,7 @@ class POET(Algorithm):
         field: dict[int, list[Entrant]] = {id(target): [] for target in targets}
         for (source, target), score in zip(trials, scores, strict=True):
             field[id(target)].append(
-                Entrant(score, source.climber.restarted(), source.name, "direct")
+                Entrant(score, source.climber.restarted(rate), source.name, "direct")
             )
         hopefuls = [
             (entrant, target)
@@ -126,7 +127,7 @@ class POET(Algorithm):
         )
         for (entrant, target), climber, score in zip(hopefuls, stepped, scores, strict=True):
             field[id(target)].append(
-                Entrant(score, climber.restarted(), entrant.source, "proposal")
+                Entrant(score, climber.restarted(rate), entrant.source, "proposal")
             )
         return [max(field[id(target)], key=lambda entrant: entrant.score) for target in targets]
 

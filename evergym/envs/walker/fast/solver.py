@@ -121,6 +121,14 @@ def _scatter(island: _Island, lane: int, walker: Walker) -> None:
         joint.impulse = take(island.joint_impulses, index, lane)
 
 
+@inline
+def _drive(
+    joint: int, hinges: list[JointConstraint], pulls: list[JointImpulse], v: list[Velocity]
+) -> None:
+    a, b = PARENT[joint], joint + 1
+    pulls[joint], v[a], v[b] = joints.solve_velocity(joint, hinges[joint], pulls[joint], v[a], v[b])
+
+
 @routine
 def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
     poses, v = island.poses, slots(Velocity, PARTS, like)
@@ -138,10 +146,8 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
         )
     for joint in _JOINT_ORDER:
         a, b, (motor, was) = PARENT[joint], joint + 1, island.hinges[joint]
-        stop, stored = (
-            joints.stop_of(joint, poses[a].angle, poses[b].angle),
-            island.joint_impulses[joint],
-        )
+        stop = joints.stop_of(joint, poses[a].angle, poses[b].angle)
+        stored = island.joint_impulses[joint]
         island.hinges[joint] = _Hinge(motor, stop)
         hinges[joint] = joints.prepare(joint, poses[a].angle, poses[b].angle, motor, stop)
         pulls[joint] = JointImpulse(
@@ -150,11 +156,11 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
         v[a], v[b] = joints.warm_start(joint, hinges[joint], pulls[joint], v[a], v[b])
 
     for _ in range(VELOCITY_ITERATIONS):
-        for joint in _JOINT_ORDER:
-            a, b = PARENT[joint], joint + 1
-            pulls[joint], v[a], v[b] = joints.solve_velocity(
-                joint, hinges[joint], pulls[joint], v[a], v[b]
-            )
+        # Written out, so that each joint's constants are folded and velocities stay in registers.
+        _drive(_JOINT_ORDER[0], hinges, pulls, v)
+        _drive(_JOINT_ORDER[1], hinges, pulls, v)
+        _drive(_JOINT_ORDER[2], hinges, pulls, v)
+        _drive(_JOINT_ORDER[3], hinges, pulls, v)
         for slot in range(num_slots):
             part, two_points = island.owner[slot], island.points[slot] > 1
             pushes[slot], v[part] = contacts.solve_velocity(
