@@ -13,6 +13,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.types.misc import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,8 +24,32 @@ _OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
+class _LinkOnlyLibrary(JITCodeLibrary):
+    def finalize(self) -> None:
+        for library in dict.fromkeys(self._linking_libraries):
+            self._final_module.link_in(library._get_module_for_linking(), preserve=True)
+        self._finalized = True
+
+
+class _LinkOnlyCompiler(Compiler):
+    """Leaves optimising and machine code to the kernel that links the function in.
+
+    Numba would do both at every level of calls, which takes half of all compile time.
+    """
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        context = self.state.targetctx
+        self.state.library = _LinkOnlyLibrary(context.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        # Callers find a function by its entry point, which need not be callable.
+        result = super().compile_extra(function)._replace(entry_point=object())
+        context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
 def _internal(function: F, **options: bool) -> F:
-    dispatcher = numba.njit(**_INTERNAL, **options)(function)
+    dispatcher = numba.njit(pipeline_class=_LinkOnlyCompiler, **_INTERNAL, **options)(function)
+    dispatcher._insert = lambda *_: None  # there is no machine code for Python to call
     # Numba would compile a new copy for each constant argument, and for each counter's first value.
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
