@@ -14,12 +14,12 @@ STEP = "env.reset(); env.step(env.action_space.sample())"
 PROGRAMS = {
     "`gymnasium.make`": f"env = gym.make(ID); {STEP}",
     "`make_vec`": f"env = gym.make_vec(ID, 256); {STEP}",
-    "`train`": "evergym.train('poet', ID, population=2, max_episode_steps=1, callbacks=[lambda row: os._exit(0)])",
+    "`train`": "evergym.train('poet', ID, population=2, max_episode_steps=1, callbacks=[leave])",
 }
 
 
 def seconds(program, folder):
-    command = [sys.executable, "-c", f"{START}{program}; os._exit(0)"]
+    command = [sys.executable, "-c", f"{START}leave = lambda _: os._exit(0); {program}; leave(0)"]
     start = time.perf_counter()
     subprocess.run(
         command,

@@ -107,6 +107,7 @@ def resume(
             if trainer.budget_spent >= 1:
                 used = f"{trainer.steps:,} steps in {trainer.seconds / 60:.2f} minutes"
                 raise EvergymError(f"the run has already taken {used}; the budget is the new total")
+            folder.read_metrics(trainer.logged)  # refuse a damaged run before changing it
             folder.write_config(config.to_toml())
         return _run(trainer, folder, callbacks, progress, report)
 

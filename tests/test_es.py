@@ -72,9 +72,7 @@ def test_es_learns_cartpole(tmp_path, recurrent):
 
 def test_es_learns_to_walk(tmp_path):
     assert (
-        evergym.train("es", WALKER, tmp_path, steps=14e6, roughness=0, report=False).summary[
-            "score"
-        ]
+        evergym.train("es", WALKER, tmp_path, steps=7e6, roughness=0, report=False).summary["score"]
         > 150
     )
 

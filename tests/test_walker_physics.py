@@ -10,6 +10,7 @@ from helpers import HARDCORE, RESET, STEP, WALKER, random_actions, trajectory, w
 
 import evergym
 from evergym.envs.walker import body
+from evergym.envs.walker.state import MAX_CONTACTS, MAX_TOUCHING
 from evergym.envs.walker.terrain import SEGMENT
 
 TERRAINS = {
@@ -213,3 +214,6 @@ def test_the_hardest_courses_under_extreme_actions_stay_finite():
         )
         assert np.isfinite(rewards).all()
         assert seen in envs.observation_space
+        parts = envs.unwrapped.simulator.states["parts"]
+        assert parts["num_contacts"].max() < MAX_CONTACTS
+        assert parts["touching"].max() < MAX_TOUCHING
