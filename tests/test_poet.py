@@ -134,7 +134,7 @@ def test_a_short_run_on_the_walker_reaches_every_path(tmp_path):
     assert all(transfer["after"] > transfer["before"] for transfer in transfers)
     assert len(transfers) < run.summary["transfer_attempts"]
     assert sum(course["retired"] is None for course in courses.values()) == 3 < len(courses)
-    assert list(courses["course-0"]["task"]) == ["layout_seed"]
+    assert not any(courses["course-0"]["contains"].values())
     assert run.policy_names == sorted([*courses, "default"])
     assert (run.policy().weights == run.policy(run.summary["policy"]).weights).all()
     assert run.environment("course-2").task == evergym.WalkerTask(**courses["course-2"]["task"])

@@ -61,7 +61,7 @@ def smoothed(points: np.ndarray, run: int = 8) -> np.ndarray:
 def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
     axes = new_axes(4.6, 2.9)
     drawn = [
-        axes.plot(*p.T, linewidth=1.3, marker="." if len(p) < 20 else "")[0] for p in lines.values()
+        axes.plot(*p.T, linewidth=1.3, marker="." if len(p) < 3 else "")[0] for p in lines.values()
     ]
     axes.set_title(title, loc="left", fontsize=11, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5))

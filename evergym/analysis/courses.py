@@ -113,23 +113,33 @@ def _profile(task: Task) -> dict[str, Any] | None:
     return {"view": view, "polygons": [_points(polygon) for polygon in polygons]}
 
 
-def _rose(task: Task, contains: Mapping[str, float], reach: float) -> dict[str, Any] | None:
-    """Each axis is in units of its landmark, and the rim is at `reach` of those."""
-    if len(names := list(task.landmarks)) < 3:
+def _rim(tasks: Sequence[Task]) -> dict[str, float]:
+    """The most that any task asks for on each axis. Axes with one landmark share a scale."""
+    landmarks, asked = tasks[0].landmarks, [task.describe() for task in tasks]
+    return {
+        axis: max(n[k] for n in asked for k in landmarks if landmarks[k] == hard) or hard
+        for axis, hard in landmarks.items()
+    }
+
+
+def _rose(
+    task: Task, contains: Mapping[str, float], rim: Mapping[str, float]
+) -> dict[str, Any] | None:
+    if len(rim) < 3:
         return None
-    angles = np.linspace(0, 2 * np.pi, len(names), endpoint=False)
+    angles = np.linspace(0, 2 * np.pi, len(rim), endpoint=False)
     spokes = 50 * np.column_stack([np.sin(angles), -np.cos(angles)])
 
     def shape(numbers: Mapping[str, float]) -> str:
-        return _points(spokes * [[numbers[name] / task.landmarks[name] / reach] for name in names])
+        return _points(spokes * [[numbers[axis] / most] for axis, most in rim.items()])
 
     return {
         "axes": [
-            (name.replace("_", " "), *spoke)
-            for name, spoke in zip(names, spokes.round(1), strict=True)
+            (axis.replace("_", " "), *spoke)
+            for axis, spoke in zip(rim, spokes.round(1), strict=True)
         ],
-        "rim": _points(spokes),
-        "rim_values": {name: task.landmarks[name] * reach for name in names},
+        "rim": shape(rim),
+        "rim_values": rim,
         "asked": shape(task.describe()),
         "contains": shape(contains),
     }
@@ -140,9 +150,7 @@ def cards(
 ) -> list[dict[str, Any]]:
     """What the report shows of each course, the hardest solved one first."""
     tasks = {name: task_type(**course["task"]) for name, course in summary["courses"].items()}
-    shares = [
-        t.describe()[axis] / hard for t in tasks.values() for axis, hard in t.landmarks.items()
-    ]
+    rim = _rim(list(tasks.values()))
     scores = [points for (metric, _), points in curves.items() if metric == "scores"]
     low, high = min(p[:, 1].min() for p in scores), max(p[:, 1].max() for p in scores)
     found = []
@@ -156,7 +164,7 @@ def cards(
                 "name": name,
                 "level_name": task.levels[course["level"]],
                 "profile": _profile(task),
-                "rose": _rose(task, course["contains"], max([0.1, *shares])),
+                "rose": _rose(task, course["contains"], rim),
                 "curve": {
                     "points": _points(np.column_stack([200 * x, 70 * y])),
                     "low": low,
