@@ -10,7 +10,7 @@ WALKER, HARDCORE = "evergym/BipedalWalker-v0", "evergym/BipedalWalkerHardcore-v0
 ALL_IDS = [listing.name for listing in evergym.catalogue()["environments"]]
 STEP, RESET = np.array([evergym.STEP], np.uint8), np.array([evergym.RESET], np.uint8)
 
-# evergym train es BipedalWalker-v0 --steps 30e6 --seed 1
+# evergym train es BipedalWalker-v0 --steps 30e6 --seed 1 --weight-decay 0.05
 WALKING_POLICY = Path(__file__).with_name("walking.safetensors")
 
 # POET with thresholds so low that walkers which cannot walk still breed, transfer and retire.

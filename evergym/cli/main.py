@@ -74,10 +74,9 @@ def _eval(as_json: bool = False, **arguments: Any) -> None:
     )
     print(f"{result['policy']} on {result['env']} {json.dumps(result['task'] | result['options'])}")
     print(f"mean return {result['mean']:.1f}{error}, median {result['median']:.1f}")
+    successes = f", {result['success_rate']:.0%} succeeded" if result["success_rate"] else ""
     print(
-        "{episodes} episodes: {success_rate:.0%} succeeded, mean length {mean_length:.0f}".format(
-            **result
-        )
+        f"{result['episodes']} episodes of {result['mean_length']:.0f} steps on average{successes}"
     )
 
 
@@ -193,7 +192,7 @@ def _dispatch(words: list[str]) -> None:
     if rest and not takes_settings:
         raise unknown("argument", rest[0], [flag for flag in declared if flag.startswith("-")])
     settings = flags.parse(rest)
-    for reserved in settings.keys() & {*arguments, "as_json", "callbacks"}:
+    for reserved in settings.keys() & {*arguments, "algorithm", "env", "as_json", "callbacks"}:
         raise EvergymError(f"unexpected flag --{reserved}")
     # A budget may be written as 20e6, like any other setting.
     budget = flags.parse(

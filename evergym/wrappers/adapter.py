@@ -40,11 +40,10 @@ class GymnasiumSimulator(Simulator):
 
     def prepare_to_draw(self) -> None:
         # Gymnasium fixes the render mode when an environment is made.
-        if "rgb_array" not in self.envs[0].metadata.get("render_modes", ()):
-            raise EvergymError(f"{self._arguments['id']} cannot draw itself")
-        self.close()
-        self._arguments["render_mode"] = "rgb_array"
-        self.envs = [self._make() for _ in self.envs]
+        if "rgb_array" in self.envs[0].metadata.get("render_modes", ()):
+            self.close()
+            self._arguments["render_mode"] = "rgb_array"
+            self.envs = [self._make() for _ in self.envs]
 
     def seed(self, lane: int, seed: int) -> None:
         self._seeds[lane] = seed
@@ -65,7 +64,8 @@ class GymnasiumSimulator(Simulator):
         concatenate(self.observation_space, self._latest, self.observations)
 
     def draw(self, lane: int) -> np.ndarray:
-        return np.asarray(self.envs[lane].render())
+        env = self.envs[lane]
+        return np.asarray(env.render()) if env.render_mode == "rgb_array" else super().draw(lane)
 
     def close(self) -> None:
         for env in self.envs:

@@ -83,6 +83,8 @@ def _take_chunks(board: Board, home: int) -> None:
 def _lead(address: int, fresh: bool) -> bool:
     board = view(Board, address)
     if fresh:
+        while _poll(board.unfinished, 0):  # Ctrl-C may have left the last step under way
+            pass
         _exchange(board.unfinished, 0, board.num_chunks)
         for chunk in range(board.num_chunks - 1, -1, -1):
             _exchange(board.offered, chunk, 1)
