@@ -64,7 +64,16 @@ def archers(*pairs, **settings):
 
 def test_novelty_is_the_mean_distance_to_the_nearest():
     archive = [Target(at=at) for at in (0, 1, 2, 10)]
-    assert novelty([Target(at=0), Target(at=7)], archive, 2).tolist() == [0.5, 4]
+    assert novelty([Target(at=0), Target(at=7)], archive, 2, False).tolist() == [0.5, 4]
+
+
+def test_scaled_novelty_ignores_units():
+    def novelties(unit, scaled):
+        tasks = [Target(at=unit * at, luck=luck) for at, luck in [(3, 0), (1, 1), (0, 0), (2, 0)]]
+        return novelty(tasks[:2], tasks[2:], 1, scaled)
+
+    assert novelties(1, True) == pytest.approx(novelties(100, True))
+    assert novelties(1, False) != pytest.approx(novelties(100, False))
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ class POETConfig(ESConfig):
         (), description="the task fields to mutate; by default all"
     )
     neighbours: int = Field(5, ge=1, description="novelty is the mean distance to this many tasks")
+    scaled_novelty: bool = Field(False, description="measure each number in units of its spread")
     max_pairs: int = Field(
         20, ge=1, le=1000, description="above this many, the oldest pair retires"
     )

@@ -165,9 +165,9 @@ class POET(Algorithm):
         admitted = 0
         while viable and admitted < config.admissions:
             archive = [pair.task for pair in self.pairs]
-            child = viable.pop(
-                int(novelty([c.task for c in viable], archive, config.neighbours).argmax())
-            )
+            tasks = [child.task for child in viable]
+            novelties = novelty(tasks, archive, config.neighbours, config.scaled_novelty)
+            child = viable.pop(int(novelties.argmax()))
             [best] = self._best_entrants([child])
             if low <= best.score <= high:
                 child.climber = child.champion = best.climber
