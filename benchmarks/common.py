@@ -2,6 +2,7 @@
 
 import os
 import platform
+import time
 from pathlib import Path
 
 # A threaded BLAS would spin on the cores that the environments need.
@@ -13,6 +14,7 @@ TERRAINS = {
     "normal": ("evergym/BipedalWalker-v0", "BipedalWalker-v3"),
     "hardcore": ("evergym/BipedalWalkerHardcore-v0", "BipedalWalkerHardcore-v3"),
 }
+TURNS = 5
 SIZES = [(24, 40), (40, 40), (40, 4)]
 
 
@@ -49,3 +51,33 @@ def print_row(*cells):
 def print_header(*cells):
     print_row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def stepper(env, act):
+    """A function that takes some steps, and returns the seconds in `step` and `reset`."""
+    seen = env.reset()
+    seen = seen[0] if isinstance(seen, tuple) else seen
+
+    def run(steps):
+        nonlocal seen
+        seconds = 0.0
+        for _ in range(steps):
+            action = act(seen)
+            start = time.perf_counter()
+            seen, _, *ends = env.step(action)
+            if seen.ndim == 1 and (ends[0] or ends[1]):
+                seen, _ = env.reset()
+            seconds += time.perf_counter() - start
+        return seconds
+
+    return run
+
+
+def compare(label, ours, peer, lanes, steps):
+    """Two steppers take turns, so that a slow spell of the machine falls on both."""
+    sides = [ours, peer]
+    for side in sides:
+        side(20)
+    seconds = np.sum([[side(steps // TURNS) for side in sides] for _ in range(TURNS)], axis=0)
+    own, other = lanes * steps / seconds
+    print_row(*label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}x")

@@ -1,50 +1,17 @@
 """The walker's steps a second through each face, beside its peer's, in one run.
 
-Only `step` calls (and a single env's resets) are timed. The two sides take turns, so that a
-slow spell of the machine falls on both. Needs `pip install envpool`.
+Needs `pip install envpool`.
 """
 
 import argparse
-import time
 
-from common import TERRAINS, numpy_network, print_header, print_machine, print_row  # isort: skip
+from common import TERRAINS, compare, numpy_network, print_header, print_machine, stepper  # isort: skip
 import envpool
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.env_util import make_vec_env
 
 import evergym
-
-TURNS = 5
-
-
-def stepper(env, act):
-    """A function that takes some steps, and returns the seconds that they took."""
-    seen = env.reset()
-    seen = seen[0] if isinstance(seen, tuple) else seen
-
-    def run(steps):
-        nonlocal seen
-        seconds = 0.0
-        for _ in range(steps):
-            action = act(seen)
-            start = time.perf_counter()
-            seen, _, *ends = env.step(action)
-            if seen.ndim == 1 and (ends[0] or ends[1]):
-                seen, _ = env.reset()
-            seconds += time.perf_counter() - start
-        return seconds
-
-    return run
-
-
-def compare(label, ours, peer, act, lanes, steps):
-    sides = [stepper(ours, act), stepper(peer, act)]
-    for side in sides:
-        side(20)
-    seconds = np.sum([[side(steps // TURNS) for side in sides] for _ in range(TURNS)], axis=0)
-    own, other = lanes * steps / seconds
-    print_row(*label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}x")
 
 
 def main():
@@ -56,6 +23,9 @@ def main():
     parser.add_argument("--lanes", type=int, nargs="+", default=[256])
     arguments = parser.parse_args()
     weights, rng, threads = np.load(arguments.policies), np.random.default_rng(0), arguments.threads
+
+    def race(label, ours, peer, act, lanes, steps):
+        compare(label, stepper(ours, act), stepper(peer, act), lanes, steps)
 
     def random_actions(seen):
         return rng.uniform(-1, 1, (*seen.shape[:-1], 4)).astype(np.float32)
@@ -70,7 +40,7 @@ def main():
                 ours.reset(seed=0)
                 peer = envpool.make_gymnasium(peer_id, num_envs=lanes, num_threads=threads, seed=0)
                 steps = 2000 if lanes <= 256 else 250
-                compare(
+                race(
                     (f"`make_vec` of {lanes}, EnvPool", terrain, name),
                     ours,
                     peer,
@@ -79,12 +49,10 @@ def main():
                     steps,
                 )
             ours, peer = evergym.make_sb3_env(our_id, 64, 0, threads), make_vec_env(peer_id, 64, 0)
-            compare(
-                ("`make_sb3_env` of 64, `make_vec_env`", terrain, name), ours, peer, act, 64, 1000
-            )
+            race(("`make_sb3_env` of 64, `make_vec_env`", terrain, name), ours, peer, act, 64, 1000)
             ours, peer = gym.make(our_id), gym.make(peer_id)
             ours.reset(seed=0), peer.reset(seed=0)
-            compare(("`gymnasium.make`, Gymnasium", terrain, name), ours, peer, act, 1, 30_000)
+            race(("`gymnasium.make`, Gymnasium", terrain, name), ours, peer, act, 1, 30_000)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,12 @@ from evergym.core.family import Family, Variant
 from evergym.registry import plugins as _plugins
 
 if TYPE_CHECKING:
+    from evergym.algorithms.self_adaptive.tracking import track, track_peaks
     from evergym.analysis.animation import watch
+    from evergym.analysis.automaton import StateGraph
+    from evergym.analysis.landscape import landscape
+    from evergym.analysis.state_graph import state_graph
+    from evergym.envs.cartpole.task import DoublePoleTask, SinglePoleTask
     from evergym.analysis.evaluation import evaluate
     from evergym.analysis.report import report
     from evergym.api import demo, resume, train, train_seeds
@@ -21,7 +26,7 @@ if TYPE_CHECKING:
     from evergym.core.rollout import Job, Rollout
     from evergym.core.settings import Settings
     from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
-    from evergym.core.task import Task
+    from evergym.core.task import Suite, Task
     from evergym.envs.walker.task import WalkerTask
     from evergym.registry.catalogue import catalogue
     from evergym.registry.environments import environment
@@ -29,9 +34,13 @@ if TYPE_CHECKING:
     from evergym.runs.saved import Run, load_policy
 
 _MODULES = {
+    "algorithms.self_adaptive.tracking": ["track", "track_peaks"],
     "analysis.animation": ["watch"],
+    "analysis.automaton": ["StateGraph"],
     "analysis.evaluation": ["evaluate"],
+    "analysis.landscape": ["landscape"],
     "analysis.report": ["report"],
+    "analysis.state_graph": ["state_graph"],
     "api": ["demo", "resume", "train", "train_seeds"],
     "core.algorithm": ["Agent", "Algorithm"],
     "core.network": ["Network"],
@@ -39,7 +48,8 @@ _MODULES = {
     "core.rollout": ["Job", "Rollout"],
     "core.settings": ["Settings"],
     "core.simulator": ["HOLD", "RESET", "STEP", "Simulator", "Wrapper"],
-    "core.task": ["Task"],
+    "core.task": ["Suite", "Task"],
+    "envs.cartpole.task": ["DoublePoleTask", "SinglePoleTask"],
     "envs.walker.task": ["WalkerTask"],
     "registry.catalogue": ["catalogue"],
     "registry.environments": ["environment"],

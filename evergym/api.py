@@ -104,6 +104,8 @@ def resume(
     with folder.locked():
         trainer = Trainer(config, threads, folder.read_checkpoint())
         if config != saved.config:
+            if trainer.algorithm.finished:
+                raise EvergymError("the run has solved its task; there is nothing left to train")
             if trainer.budget_spent >= 1:
                 used = f"{trainer.steps:,} steps in {trainer.seconds / 60:.2f} minutes"
                 raise EvergymError(f"the run has already taken {used}; the budget is the new total")

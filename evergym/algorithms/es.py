@@ -2,30 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from pydantic import Field, field_validator
 
+from evergym.algorithms.networks import Layers, NetworkConfig, layers
 from evergym.core.algorithm import Agent, Algorithm, draw_seeds
-from evergym.core.network import Network
 from evergym.core.policy import Policy
 from evergym.core.rollout import NOISE_OFFSETS, Job, Rollout, Scores, noise_table
-from evergym.core.settings import OneOrMore, Settings
 from evergym.core.task import Task
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _LEAST_DEVIATION = 0.1  # so that an input that has hardly varied yet is not blown up
 
 
-class ESConfig(Settings):
+class ESConfig(NetworkConfig):
     population: int = Field(
         64, ge=2, le=100_000, description="episodes in a step: mirrored pairs, so even"
     )
-    hidden: Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore] = Field(
-        (32,), max_length=16, description="units in each hidden layer"
-    )
-    recurrent: bool = Field(False, description="feed each hidden layer its own last output")
+    hidden: Layers = layers(32)
     normalise: bool = Field(
         True, description="scale observations by their running mean and deviation"
     )
@@ -75,13 +71,7 @@ class Optimiser:
 
     def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
-        self.network = Network(
-            rollout.observation_space,
-            rollout.action_space,
-            config.hidden,
-            config.recurrent,
-            config.normalise,
-        )
+        self.network = config.network(rollout, config.normalise)
 
     def random_climber(self) -> Climber:
         weights = self.config.init_std * self.rng.standard_normal(

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from evergym.core.algorithm import draw_seeds
+from evergym.core.errors import EvergymError
 from evergym.core.rollout import Job, Rollout
 from evergym.core.settings import Seed, Settings
 from evergym.runs.saved import Run
@@ -22,22 +23,34 @@ class Episodes(Settings):
 
 def evaluate(
     run: str | PathLike[str],
-    episodes: int = 100,
+    episodes: int | None = None,
     *,
+    suite: str | None = None,
     policy: str = "default",
     seed: int = 0,
     threads: int | None = None,
     **changes: Any,
 ) -> dict[str, Any]:
-    """Score a run's policy on its own task, or on another.
+    """Score a run's policy on its own task, or on another, over `episodes` (100) or a `suite`.
 
     `changes` may be `env` (another id), `task`, single task fields, options such as `engine`, and
     `max_episode_steps`. The same seed gives the same episodes, on either engine.
     """
-    saved, seeds = Run(run), Episodes(episodes=episodes, seed=seed).seeds()
+    saved = Run(run)
     env, agent = saved.environment(policy, **changes), saved.policy(policy)
-    scores = Rollout(env, threads).run([Job(agent, env.task, seed) for seed in seeds])
-    count, returns = len(seeds), scores.returns
+    test = None if suite is None else env.task.suite(suite)
+    if test and (episodes is not None or "max_episode_steps" in changes):
+        raise EvergymError("a suite sets its own episodes and their length")
+    count = len(test.tasks) if test else 100 if episodes is None else episodes
+    seeds = Episodes(episodes=count, seed=seed).seeds()
+    tasks = test.tasks if test else [env.task] * len(seeds)
+    jobs = [Job(agent, task, seed) for task, seed in zip(tasks, seeds, strict=True)]
+    scores = Rollout(env, threads).run(jobs, test.max_steps if test else None)
+    count, returns, successes = len(seeds), scores.returns, int(scores.successes.sum())
+    verdict = {}
+    if test:
+        passed = successes >= test.needed
+        verdict = {"suite": suite, "successes": successes, "needed": test.needed, "passed": passed}
     return {
         "env": env.id,
         "policy": policy,
@@ -49,5 +62,6 @@ def evaluate(
         "median": float(np.median(returns)),
         "success_rate": float(scores.successes.mean()),
         "mean_length": float(scores.lengths.mean()),
+        **verdict,
         "returns": returns.tolist(),
     }

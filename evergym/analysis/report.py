@@ -14,9 +14,10 @@ from evergym.analysis import charts, courses
 from evergym.analysis.animation import record
 from evergym.analysis.evaluation import Episodes
 from evergym.core.errors import EvergymError
-from evergym.core.files import write_atomically
+from evergym.core.files import check_suffix, write_atomically
 from evergym.core.rollout import Job, Rollout
-from evergym.registry.environments import task_type
+from evergym.registry.environments import default_task, task_type
+from evergym.runs.progress import format_score
 from evergym.runs.saved import Run
 
 _MAX_FILMS = 4
@@ -26,10 +27,12 @@ _TAKES = 9  # a film shows the median of this many episodes
 def _film(run: Run, name: str) -> dict[str, Any]:
     env, policy = run.environment(name), run.policy(name)
     seeds = Episodes(episodes=_TAKES, seed=run.config.seed).seeds()
-    returns = Rollout(env, 1).run([Job(policy, env.task, seed) for seed in seeds]).returns
-    median = int(np.argsort(returns)[_TAKES // 2])
-    film = {"name": name, "score": returns[median], "takes": _TAKES}
-    with tempfile.TemporaryDirectory() as folder, closing(env.simulator()) as simulator:
+    scores = Rollout(env, 1).run([Job(policy, env.task, seed) for seed in seeds])
+    median = int(np.argsort(scores.returns)[_TAKES // 2])
+    shown = run.preview(name)
+    cut = shown.max_steps if scores.lengths[median] > (shown.max_steps or np.inf) else None
+    film = {"name": name, "score": scores.returns[median], "takes": _TAKES, "cut": cut}
+    with tempfile.TemporaryDirectory() as folder, closing(shown.simulator()) as simulator:
         path = Path(folder, "film.mp4")
         try:
             record(simulator, policy, [seeds[median]], path)
@@ -55,6 +58,12 @@ def _details(run: Run, curves: Mapping[Any, np.ndarray]) -> dict[str, Any]:
         "films": [_film(run, name) for name in _highlights(summary)],
         "config": run.folder.config.read_text("utf-8"),
     }
+    if estimates := summary.get("estimates"):
+        nominal = default_task(run.config.env)
+        page["constants"] = [
+            (name, getattr(nominal, name), value, run.config.task[name])
+            for name, value in estimates.items()
+        ]
     if "courses" in summary:
         kind = task_type(run.config.env)
         solved = [course["contains"] for course in summary["courses"].values() if course["solved"]]
@@ -82,8 +91,7 @@ def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
         if alone
         else Path("comparison.html")
     )
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise EvergymError(f"{path} must end in .html")
+    check_suffix(path, (".html", ".htm"))
     if empty := [run for run in saved if not run.metrics]:
         raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
     curves = [charts.series(run.metrics) for run in saved]
@@ -100,6 +108,7 @@ def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["score"] = format_score
     page = templates.get_template("report.html").render(
         runs=saved,
         summary=saved[0].summary,

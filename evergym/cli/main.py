@@ -18,8 +18,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _announce(run: "evergym.Run") -> None:
+    from evergym.runs.progress import format_score
+
     summary = run.summary
-    line = f"{summary['steps']:,} steps in {summary['seconds']:.0f} s; score {summary['score']:.1f}"
+    line = f"{summary['steps']:,} steps in {summary['seconds']:.1f} s"
+    line += f"; score {format_score(summary['score'])}"
+    if "outcome" in summary:
+        line += f"; {summary['outcome']}"
     if "courses" in summary:
         line += f" on {summary['policy']}"
         line += f"; {summary['solved']} of {len(summary['courses'])} courses solved"
@@ -63,6 +68,8 @@ def _resume(**arguments: Any) -> None:
 
 def _eval(as_json: bool = False, **arguments: Any) -> None:
     """score a run's policy on fresh episodes"""
+    from evergym.runs.progress import format_score
+
     result = evergym.evaluate(**arguments)
     if as_json:
         print(json.dumps(result))
@@ -70,19 +77,43 @@ def _eval(as_json: bool = False, **arguments: Any) -> None:
     error = (
         ""
         if result["standard_error"] is None
-        else f" ± {result['standard_error']:.1f} (standard error)"
+        else f" ± {format_score(result['standard_error'])} (standard error)"
     )
     print(f"{result['policy']} on {result['env']} {json.dumps(result['task'] | result['options'])}")
-    print(f"mean return {result['mean']:.1f}{error}, median {result['median']:.1f}")
+    mean, median = format_score(result["mean"]), format_score(result["median"])
+    print(f"mean return {mean}{error}, median {median}")
     successes = f", {result['success_rate']:.0%} succeeded" if result["success_rate"] else ""
     print(
         f"{result['episodes']} episodes of {result['mean_length']:.0f} steps on average{successes}"
     )
+    if "suite" in result:
+        verdict = "passed" if result["passed"] else "failed"
+        print(
+            f"{result['suite']} {verdict}: {result['successes']} succeeded, {result['needed']} needed"
+        )
 
 
 def _watch(**arguments: Any) -> None:
     """show a run's policy in a window, or write a GIF or an MP4"""
     evergym.watch(**arguments)
+    if "out" in arguments:
+        print(arguments["out"])
+
+
+def _landscape(**arguments: Any) -> None:
+    """draw a policy's fitness over two of its weights, or animate it over a third"""
+    print(evergym.landscape(**{"out": True, **arguments}).path)
+
+
+def _state_graph(**arguments: Any) -> None:
+    """draw a recurrent policy's memory as a graph of states"""
+    graph = evergym.state_graph(**{"out": True, **arguments})
+    print(f"{graph.num_states} states, {len(graph.moves)} kinds of move\n{graph.path}")
+
+
+def _track(**arguments: Any) -> None:
+    """follow moving peaks by self-adaptive mutation, and animate the ellipses"""
+    print(f"offline error {evergym.track_peaks(**arguments).offline_error:.3g}")
     if "out" in arguments:
         print(arguments["out"])
 
@@ -134,6 +165,7 @@ _COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         {
             **_EPISODES,
             **_THREADS,
+            "--suite": {"metavar": "NAME", "help": "one of the family's tests, such as balance"},
             "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
         },
         _CHANGES,
@@ -142,6 +174,44 @@ _COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         _watch,
         {**_EPISODES, "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
         _CHANGES,
+    ),
+    "landscape": (
+        _landscape,
+        {
+            **_EPISODES,
+            "--weights": {
+                "type": int,
+                "nargs": "+",
+                "metavar": "INDEX",
+                "help": "two (by default 0 1), or three for a film",
+            },
+            "--span": {
+                "type": float,
+                "nargs": "+",
+                "help": "how far either side of its own value each weight goes",
+            },
+            "--size": {"type": int, "help": "points along each side (200)"},
+            "--frames": {"type": int, "help": "values of the third weight (21)"},
+            "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},
+            **_THREADS,
+        },
+        _CHANGES,
+    ),
+    "state-graph": (
+        _state_graph,
+        {
+            **_EPISODES,
+            "--states": {"type": int, "help": "clusters of hidden vectors (10)"},
+            "--symbols": {"type": int, "help": "clusters of observations, and of actions (4)"},
+            "--minimise": {"action": "store_true", "help": "merge states that act alike"},
+            "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},
+        },
+        _CHANGES,
+    ),
+    "track": (
+        _track,
+        {"--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
+        "Every setting of the strategy and the peaks is a flag too, such as --order 2 --peaks 3.",
     ),
     "report": (
         _report,

@@ -32,6 +32,9 @@ class Algorithm(ABC):
     starts_from_simplest: ClassVar[bool] = False
     """Whether its default task is the family's simplest, and not the id's."""
 
+    finished: bool = False
+    """Set once it has nothing left to do. The run then ends, whatever its budget."""
+
     def __init__(self, config: Any, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
 
@@ -52,5 +55,8 @@ class Algorithm(ABC):
         """Continue from a saved state."""
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
-        """More entries for the summary, with no change of state. "policy" names the default."""
+        """More entries for the summary, with no change of state.
+
+        "policy" names the default, and "outcome" is a line for the user.
+        """
         return {}

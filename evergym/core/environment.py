@@ -35,6 +35,10 @@ class Environment:
     options: Mapping[str, Any]
     max_steps: int | None
     wrap: tuple[Callable[[Simulator], Simulator], ...] = ()
+    nominal: Task | None = None
+    """The id's own task, whatever the user asked for."""
+
+    reward_threshold: float | None = None
 
     def simulator(self, num_lanes: int = 1, num_threads: int | None = 1) -> Simulator:
         simulator = self.build(

@@ -1,9 +1,12 @@
 """The compiled loop of a rollout: score each lane's episode, and refill the lane when it ends."""
 
+from typing import Annotated
+
 import numpy as np
 
 from evergym.core.compiled.crew import call_step, fetch_add
-from evergym.core.compiled.jit import inline, kernel
+from evergym.core.compiled.jit import inline, kernel, routine
+from evergym.core.compiled.maths import uniform
 from evergym.core.compiled.memory import (
     Address,
     Bits64,
@@ -15,7 +18,7 @@ from evergym.core.compiled.memory import (
     tail,
     view,
 )
-from evergym.core.compiled.simd import fma
+from evergym.core.compiled.simd import clamp, fma
 from evergym.core.compiled.simulator import Lanes
 from evergym.core.network import Layout, act
 from evergym.core.simulator import HOLD, RESET, STEP
@@ -29,12 +32,14 @@ class Ticket(Struct):
     seed: Bits64
     noise: Long
     sigma: float
+    explore: float
 
 
 class Result(Struct):
     score: Double
     steps: Long
     success: Byte
+    terminated: Byte
 
 
 class Queue(Struct):
@@ -53,6 +58,10 @@ class Queue(Struct):
     # For each job, the sum of its observations and then of their squares.
     sums: list[Double]
     keep_sums: Long
+    # For each job, a row for each step and one for the end: reward, observation, action, hidden.
+    traces: list[float]
+    trace_rows: Long  # 0 to record nothing
+    trace_width: Long
 
 
 class Seat(Struct):
@@ -60,6 +69,8 @@ class Seat(Struct):
 
     job: Long
     result: Result
+    explore: float
+    stream: Annotated[list[Bits64], 1]  # for random actions
 
 
 class Desk(Struct):
@@ -83,6 +94,7 @@ def _refill(queue: Queue, desk: Desk, lane: int) -> int:
     lanes, seat, ticket = view(Lanes, desk.lanes), desk.seats[lane], queue.tickets[job]
     seat.job, seat.result.score, seat.result.steps = job, 0, 0
     lanes.streams[lane] = ticket.seed
+    seat.explore, seat.stream[0] = ticket.explore, ~ticket.seed
     task = tail(view(np.uint8, lanes.task_records), lane * queue.task_size)
     copy(task, tail(queue.tasks, ticket.task * queue.task_size), queue.task_size)
     parameters = tail(desk.policies, lane * queue.policy_size)
@@ -96,19 +108,48 @@ def _refill(queue: Queue, desk: Desk, lane: int) -> int:
     return RESET
 
 
+@routine
+def _act_at_random(layout: Layout, stream: list[Bits64], action: list[float]) -> None:
+    for index in range(layout.num_heads):
+        head, draw = layout.heads[index], uniform(stream, 0)
+        if head.choices:
+            action[index] = head.low + int(draw * head.choices)
+        elif head.high - head.low < np.inf:
+            action[index] = head.low + draw * (head.high - head.low)
+        else:
+            action[index] = clamp(2 * draw - 1, head.low, head.high)
+
+
+@routine
+def _trace(queue: Queue, desk: Desk, lane: int) -> None:
+    lanes, layout, seat = view(Lanes, desk.lanes), view(Layout, queue.layout), desk.seats[lane]
+    inputs, actions = layout.sizes[0], layout.num_heads
+    row = tail(queue.traces, (seat.job * queue.trace_rows + seat.result.steps) * queue.trace_width)
+    row[0] = lanes.rewards[lane]
+    copy(tail(row, 1), tail(view(np.float32, lanes.observations), lane * inputs), inputs)
+    copy(tail(row, 1 + inputs), tail(view(np.float32, lanes.actions), lane * actions), actions)
+    filled = 1 + inputs + actions
+    hidden = tail(desk.memory, lane * desk.memory_size + inputs)
+    copy(tail(row, filled), hidden, queue.trace_width - filled)
+
+
 @inline
 def _decide(queue: Queue, desk: Desk, lane: int) -> None:
-    lanes, layout = view(Lanes, desk.lanes), view(Layout, queue.layout)
+    lanes, layout, seat = view(Lanes, desk.lanes), view(Layout, queue.layout), desk.seats[lane]
     inputs = layout.sizes[0]
     seen = tail(view(np.float32, lanes.observations), lane * inputs)
     action = tail(view(np.float32, lanes.actions), lane * layout.num_heads)
     parameters = tail(desk.policies, lane * queue.policy_size)
     act(layout, parameters, seen, tail(desk.memory, lane * desk.memory_size), action)
+    if seat.explore and uniform(seat.stream, 0) < seat.explore:
+        _act_at_random(layout, seat.stream, action)
     if queue.keep_sums:
-        sums = tail(queue.sums, desk.seats[lane].job * 2 * inputs)
+        sums = tail(queue.sums, seat.job * 2 * inputs)
         for i in range(inputs):
             sums[i] += seen[i]
             sums[inputs + i] += np.float64(seen[i]) ** 2
+    if queue.trace_rows:
+        _trace(queue, desk, lane)
 
 
 @kernel
@@ -123,8 +164,12 @@ def work(queue_address: int, desk_address: int, ticks: int) -> bool:
             if order == STEP:
                 seat.result.score += lanes.rewards[lane]
                 seat.result.steps += 1
-                if lanes.terminated[lane] or lanes.truncated[lane]:
+                full = seat.result.steps + 1 == queue.trace_rows
+                if lanes.terminated[lane] or lanes.truncated[lane] or full:
                     seat.result.success = lanes.success[lane]
+                    seat.result.terminated = lanes.terminated[lane]
+                    if queue.trace_rows:
+                        _trace(queue, desk, lane)
                     copy(queue.results[seat.job], seat.result, 1)
                     order = HOLD
             if order != HOLD:

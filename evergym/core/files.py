@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def check_suffix(path: Path, allowed: Sequence[str]) -> str:
+    if (suffix := path.suffix.lower()) not in allowed:
+        raise EvergymError(f"{path} must end in {' or '.join(allowed)}")
+    return suffix
 
 
 def check_format(version: Any, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""A tanh network, feed-forward or recurrent, that maps an observation to an action."""
+"""What maps an observation to an action: a tanh network, with or without memory, or a table."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from evergym.core.compiled.jit import inline, routine
+from evergym.core.compiled.jit import inline, kernel, routine
 from evergym.core.compiled.maths import tanh
-from evergym.core.compiled.memory import Long, Packed, Struct, copy, tail
+from evergym.core.compiled.memory import Long, Packed, Struct, copy, elements, tail, view
 from evergym.core.compiled.simd import clamp, fma, load, spread, store
 from evergym.core.errors import EvergymError
 
@@ -36,6 +36,10 @@ class Layout(Struct):
     num_units: Long
     recurrent: Long
     normalised: Long
+    biases: Long
+    is_table: Long
+    edges: list[float]  # of a table's cells, input after input
+    num_edges: list[Long]
 
 
 def _heads(space: Space[Any]) -> np.ndarray:
@@ -60,6 +64,9 @@ class Network:
 
     Its weights are one vector: for each layer a matrix (inputs × outputs, by rows), then biases.
     In a recurrent network, a hidden layer's own last output follows its other inputs.
+
+    With `edges`, rising numbers for each input, it is a table: they split the observations into
+    cells, and the weights are a row of outputs for each cell, in C order.
     """
 
     def __init__(
@@ -69,9 +76,13 @@ class Network:
         hidden: Sequence[int],
         recurrent: bool = False,
         normalised: bool = False,
+        biases: bool = True,
+        edges: Sequence[Sequence[float]] | None = None,
     ) -> None:
         self.observation_space, self.action_space = observation_space, action_space
         self.hidden, self.recurrent, self.normalised = tuple(hidden), recurrent, normalised
+        self.biases = biases
+        self.edges = None if edges is None else tuple(tuple(map(float, own)) for own in edges)
         if not observation_space.is_np_flattenable:
             raise EvergymError(f"a network cannot take {observation_space}: its size is not fixed")
         if not all(isinstance(size, int) and size > 0 for size in hidden) or (
@@ -83,8 +94,17 @@ class Network:
         heads = _heads(action_space)
         self.num_inputs, self.num_actions = spaces.flatdim(observation_space), len(heads)
         sizes = [self.num_inputs, *hidden, int(np.maximum(heads["choices"], 1).sum())]
-        self.num_weights = sum((a + 1) * b for a, b in pairwise(sizes))
+        self.num_outputs = sizes[-1]
+        self.num_weights = sum((a + biases) * b for a, b in pairwise(sizes))
         self.num_weights += recurrent * sum(size**2 for size in hidden)
+        if self.edges is not None:
+            if hidden or normalised or len(self.edges) != self.num_inputs:
+                raise EvergymError(
+                    f"a table has edges for each of its {self.num_inputs} inputs, and no layers"
+                )
+            if not all(a < b for own in self.edges for a, b in pairwise(own)):
+                raise EvergymError("the edges of each input must rise")
+            self.num_weights = math.prod(self.grid) * self.num_outputs
         if self.num_weights > MAX_WEIGHTS:
             raise EvergymError(
                 f"the network has {self.num_weights:,} weights; the limit is {MAX_WEIGHTS:,}"
@@ -101,16 +121,50 @@ class Network:
             num_units=sum(sizes),
             recurrent=recurrent,
             normalised=normalised,
+            biases=biases,
+            is_table=self.edges is not None,
+            edges=np.array([edge for own in self.edges or () for edge in own], np.float32),
+            num_edges=np.array(self.grid, np.int64) - 1,
         )
 
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """The constructor's arguments after the spaces."""
+        return self.hidden, self.recurrent, self.normalised, self.biases, self.edges
+
+    @property
+    def grid(self) -> tuple[int, ...]:
+        """A table's number of cells along each input."""
+        return tuple(len(own) + 1 for own in self.edges or ())
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (
-            self.observation_space,
-            self.action_space,
-            self.hidden,
-            self.recurrent,
-            self.normalised,
-        )
+        return Network, (self.observation_space, self.action_space, *self.shape)
+
+    def cells(self, rows: np.ndarray) -> np.ndarray:
+        """The cell of a table that each row of inputs falls in."""
+        rows, cells = np.ascontiguousarray(rows, np.float32), np.empty(len(rows), np.int64)
+        _find_cells(self.layout.address, rows, cells)
+        return cells
+
+    def weight_name(self, index: int, input_names: Sequence[str] | None = None) -> str:
+        """What a weight joins, such as "angle_1 → h1.0": unit 0 of the first hidden layer."""
+        if self.edges is not None:
+            return "cell {} → output {}".format(*divmod(index, self.num_outputs))
+        layers = [
+            list(input_names or [f"input {i}" for i in range(self.num_inputs)]),
+            *([f"h{n}.{i}" for i in range(size)] for n, size in enumerate(self.hidden, 1)),
+            [f"output {i}" for i in range(self.num_outputs)],
+        ]
+        for before, after in pairwise(layers):
+            remembers = self.recurrent and after is not layers[-1]
+            sources = (
+                before + [f"last {unit}" for unit in after] * remembers + ["bias"] * self.biases
+            )
+            source, target = divmod(index, len(after))
+            if source < len(sources):
+                break
+            index -= len(sources) * len(after)
+        return f"{sources[source]} → {after[target]}"
 
     def check_fits(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         for what, own, other in [
@@ -133,18 +187,42 @@ class Network:
 
 @inline
 def _layer(
-    weights: list[float], x: list[float], inputs: int, y: list[float], outputs: int, squash: bool
+    weights: list[float],
+    x: list[float],
+    inputs: int,
+    y: list[float],
+    outputs: int,
+    biases: int,
+    squash: bool,
 ) -> None:
     for start in range(0, outputs, PADDING):
         # Two sums halve the chain of dependent operations.
         even = load(weights, inputs * outputs + start, PADDING)
         odd = spread(0, even)
+        even = even if biases else odd
         for i in range(0, inputs - 1, 2):
             even = fma(x[i], load(weights, i * outputs + start, PADDING), even)
             odd = fma(x[i + 1], load(weights, (i + 1) * outputs + start, PADDING), odd)
         if inputs & 1:
             even = fma(x[inputs - 1], load(weights, (inputs - 1) * outputs + start, PADDING), even)
         store(y, start, tanh(even + odd) if squash else even + odd)
+
+
+@inline
+def _cell(layout: Layout, seen: list[float]) -> int:
+    cell, edges = 0, layout.edges
+    for i in range(layout.sizes[0]):
+        cell *= layout.num_edges[i] + 1
+        for edge in range(layout.num_edges[i]):
+            cell += seen[i] >= edges[edge]
+        edges = tail(edges, layout.num_edges[i])
+    return cell
+
+
+@kernel
+def _find_cells(layout: int, rows: np.ndarray, cells: np.ndarray) -> None:
+    for row in range(len(rows)):
+        cells[row] = _cell(view(Layout, layout), elements(rows[row]))
 
 
 @inline
@@ -173,6 +251,9 @@ def act(
     action: list[float],
 ) -> None:
     """`parameters` are a policy's, and `memory` is zero at the start of an episode."""
+    if layout.is_table:
+        _decode(layout, tail(parameters, _cell(layout, seen) * layout.sizes[1]), action)
+        return
     inputs = layout.sizes[0]
     if layout.normalised:
         mean, deviation = (
@@ -191,7 +272,7 @@ def act(
             layer < layout.num_layers - 1,
         )
         inputs = size + outputs if layout.recurrent and is_hidden else size
-        _layer(weights, x, inputs, fresh, outputs, is_hidden)
-        weights, x = tail(weights, (inputs + 1) * outputs), tail(x, size)
+        _layer(weights, x, inputs, fresh, outputs, layout.biases, is_hidden)
+        weights, x = tail(weights, (inputs + layout.biases) * outputs), tail(x, size)
         copy(x, fresh, outputs)
     _decode(layout, x, action)

@@ -82,6 +82,8 @@ class Policy:
             "action_space": spaces.to_json(network.action_space),
             "hidden": network.hidden,
             "recurrent": network.recurrent,
+            "biases": network.biases,
+            "edges": network.edges,
         }
         return pack(
             {**notes, **description, "weights": self.weights, "normaliser": self.normaliser}
@@ -101,6 +103,8 @@ class Policy:
                 saved["hidden"],
                 bool(saved["recurrent"]),
                 saved["normaliser"] is not None,
+                bool(saved.get("biases", True)),
+                saved.get("edges"),
             )
             return cls(network, saved["weights"], saved["normaliser"])
         except (KeyError, TypeError, ValueError, AssertionError) as error:

@@ -2,9 +2,10 @@
 
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -25,6 +26,7 @@ _FUSED_LANES = (
     64  # for each thread: enough to fill blocks, with all their weights still in its cache
 )
 _PYTHON_LANES = 16
+_MAX_RECORDED = 2**28  # numbers in one call of `record`
 _TICKS = 500  # steps between chances to notice an interrupt
 
 
@@ -35,13 +37,18 @@ def noise_table(num_weights: int) -> np.ndarray:
 
 
 class Job(NamedTuple):
-    """One episode. The policy's weights are moved by `sigma` times the noise at offset `noise`."""
+    """One episode.
+
+    The policy's weights are moved by `sigma` times the noise at offset `noise`. Each action is
+    replaced by a uniformly random one with probability `explore`.
+    """
 
     policy: Policy
     task: Task
     seed: int
     noise: int = 0
     sigma: float = 0.0
+    explore: float = 0.0
 
 
 class Scores(NamedTuple):
@@ -54,6 +61,33 @@ class Scores(NamedTuple):
     """For a normalised network: the sum of the job's observations, and of their squares."""
 
 
+class Episode(NamedTuple):
+    """A recording, with a row for each step. Observations are flat, and have the last one too."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray
+    hidden: np.ndarray
+    """A recurrent policy's hidden units, once it has seen the step's observation."""
+
+    score: float
+    terminated: bool
+    success: bool
+
+
+class _Batch(NamedTuple):
+    """Jobs as arrays. Tickets name rows of `parameters`, and entries of `tasks`."""
+
+    network: Network
+    parameters: np.ndarray
+    tasks: Sequence[Task]
+    tickets: np.ndarray
+
+
+def _seeds(seeds: Iterable[int]) -> np.ndarray:
+    return np.array([int(seed) % 2**64 for seed in seeds], np.uint64)
+
+
 def _table(items: Sequence[Any]) -> tuple[list[Any], list[int]]:
     """The distinct objects, and each item's place among them."""
     distinct = {id(item): item for item in items}
@@ -62,7 +96,10 @@ def _table(items: Sequence[Any]) -> tuple[list[Any], list[int]]:
 
 
 class Rollout:
-    """Results do not depend on the thread count. Simulators stepped from Python use one thread."""
+    """Results do not depend on the thread count. Simulators stepped from Python use one thread.
+
+    `max_steps`, where a method takes it, replaces the environment's step limit.
+    """
 
     def __init__(self, env: Environment, threads: int | None = None) -> None:
         self.env, self.threads = env, thread_count(threads)
@@ -70,73 +107,143 @@ class Rollout:
         """Environment steps taken so far."""
         with closing(env.simulator()) as probe:
             self.observation_space, self.action_space = probe.observation_space, probe.action_space
+            self.observation_names = probe.observation_names
+            self.observation_scale = probe.observation_scale
+            self.hides_state, self.preview_steps = probe.hides_state, probe.preview_steps
             self._fused = probe.step_address is not None
             # Compile now, so that no run is charged for it.
             probe.advance(np.array([RESET], np.uint8), None)
             nothing = Packed(Desk)
             work(nothing.address, nothing.address, 0)
-        self._simulators: list[CompiledSimulator] = []
+        self._simulators: dict[int | None, list[CompiledSimulator]] = {}
 
-    def run(self, jobs: Sequence[Job]) -> Scores:
+    def run(self, jobs: Sequence[Job], max_steps: int | None = None) -> Scores:
         if not jobs:
             return Scores(np.zeros(0), np.zeros(0, int), np.zeros(0, bool), np.zeros((0, 2, 0)))
-        policies, tickets = self._tickets(jobs)
-        network = policies[0].network
-        tasks, tickets["task"] = _table([job.task for job in jobs])
-        results = np.zeros(len(jobs), Result.dtype)
-        sums = np.zeros((len(jobs), 2, network.num_inputs * network.normalised))
-        queue = functools.partial(
-            Packed,
-            Queue,
-            tickets=tickets,
-            results=results,
-            num_jobs=len(jobs),
-            taken=np.zeros(1, np.int64),
-            layout=network.layout,
-            policies=np.stack([policy.parameters for policy in policies]),
-            policy_size=len(policies[0].parameters),
-            noise=noise_table(network.num_weights) if tickets["sigma"].any() else 0,
-            sums=sums,
-            keep_sums=network.normalised,
-        )
-        if self._fused:
-            threads = min(self.threads, len(jobs))
-            while len(self._simulators) < threads:
-                self._simulators.append(cast(CompiledSimulator, self.env.simulator(_FUSED_LANES)))
-            records = np.stack([self._simulators[0].encode(task) for task in tasks])
-            _run_fused(
-                queue(tasks=records, task_size=records.itemsize),
-                network,
-                self._simulators[:threads],
+        batch = self._batch(jobs)
+        return self._scores(batch, max_steps, batch.network.normalised, (len(jobs),))
+
+    def run_population(
+        self,
+        like: Policy,
+        weights: np.ndarray,
+        tasks: Sequence[Task],
+        seeds: Sequence[int],
+        max_steps: int | None = None,
+        sums: bool = False,
+    ) -> Scores:
+        """Play each row of `weights`, in the place of a policy's own, on each task and its seed.
+
+        The scores have a row for each row of weights, and a column for each task.
+        """
+        size = like.network.num_weights
+        if weights.shape[1:] != (size,) or len(tasks) != len(seeds):
+            raise EvergymError(f"give rows of {size} weights, and a seed for each task")
+        like.network.check_fits(self.observation_space, self.action_space)
+        parameters = np.empty((len(weights), len(like.parameters)), np.float32)
+        parameters[:, :size], parameters[:, size:] = weights, like.parameters[size:]
+        tickets = np.zeros((len(weights), len(tasks)), Ticket.dtype)
+        tickets["policy"], tickets["seed"] = np.arange(len(weights))[:, None], _seeds(seeds)
+        distinct, tickets["task"] = _table(tasks)
+        batch = _Batch(like.network, parameters, distinct, tickets.ravel())
+        return self._scores(batch, max_steps, sums, tickets.shape)
+
+    def record(self, jobs: Sequence[Job], max_steps: int | None = None) -> list[Episode]:
+        if not jobs:
+            return []
+        batch, limit = self._batch(jobs), max_steps or self.env.max_steps
+        network = batch.network
+        widths = [
+            1,
+            network.num_inputs,
+            network.num_actions,
+            network.recurrent * sum(network.hidden),
+        ]
+        if not limit or len(jobs) * (limit + 1) * sum(widths) > _MAX_RECORDED:
+            raise EvergymError(
+                f"a recording holds at most {_MAX_RECORDED:,} numbers; "
+                "lower max_episode_steps, or the number of episodes"
             )
-        else:
-            # A new simulator each time: one that remembers earlier episodes would spoil a resume.
-            with closing(self.env.simulator(min(len(jobs), _PYTHON_LANES))) as simulator:
-                _run_from_python(queue(), network, simulator, jobs)
-        self.steps += int(results["steps"].sum())
-        if not np.isfinite(results["score"]).all():
-            raise EvergymError(f"an episode of {self.env.id} gave a reward that is not finite")
+        traces = np.zeros((len(jobs), limit + 1, sum(widths)), np.float32)
+        results = self._play(
+            batch, limit, traces=traces, trace_rows=limit + 1, trace_width=sum(widths)
+        )
+        episodes, (a, b, c, _) = [], np.cumsum(widths)
+        for trace, (score, steps, success, terminated) in zip(
+            traces, results.tolist(), strict=True
+        ):
+            rows = trace[: steps + 1].copy()
+            columns = rows[:, a:b], rows[:-1, b:c], rows[1:, 0], rows[:-1, c:]
+            episodes.append(Episode(*columns, score, bool(terminated), bool(success)))
+        return episodes
+
+    def _scores(
+        self, batch: _Batch, max_steps: int | None, keep_sums: bool, shape: tuple[int, ...]
+    ) -> Scores:
+        sums = np.zeros((*shape, 2, batch.network.num_inputs * keep_sums))
+        results = self._play(batch, max_steps, sums=sums, keep_sums=keep_sums).reshape(shape)
         return Scores(
             results["score"].copy(), results["steps"].copy(), results["success"] > 0, sums
         )
 
-    def _tickets(self, jobs: Sequence[Job]) -> tuple[list[Policy], np.ndarray]:
-        tickets = np.zeros(len(jobs), Ticket.dtype)
-        policies, tickets["policy"] = _table([job.policy for job in jobs])
-        tickets["seed"] = np.array([int(job.seed) % 2**64 for job in jobs], np.uint64)
-        tickets["noise"], tickets["sigma"] = (
-            [job.noise for job in jobs],
-            [job.sigma for job in jobs],
+    def _play(self, batch: _Batch, max_steps: int | None, **outputs: Any) -> np.ndarray:
+        network, count = batch.network, len(batch.tickets)
+        env = replace(self.env, max_steps=max_steps) if max_steps else self.env
+        results = np.zeros(count, Result.dtype)
+        if not count:
+            return results
+        queue = functools.partial(
+            Packed,
+            Queue,
+            tickets=batch.tickets,
+            results=results,
+            num_jobs=count,
+            taken=np.zeros(1, np.int64),
+            layout=network.layout,
+            policies=batch.parameters,
+            policy_size=batch.parameters.shape[1],
+            noise=noise_table(network.num_weights) if batch.tickets["sigma"].any() else 0,
+            **outputs,
         )
+        if self._fused:
+            threads, simulators = (
+                min(self.threads, count),
+                self._simulators.setdefault(env.max_steps, []),
+            )
+            while len(simulators) < threads:
+                simulators.append(cast(CompiledSimulator, env.simulator(_FUSED_LANES)))
+            records = np.empty(len(batch.tasks), simulators[0].task_records.dtype)
+            for place, task in enumerate(batch.tasks):
+                records[place] = simulators[0].encode(task)
+            _run_fused(
+                queue(tasks=records, task_size=records.itemsize), network, simulators[:threads]
+            )
+        else:
+            # A new simulator each time: one that remembers earlier episodes would spoil a resume.
+            with closing(env.simulator(min(count, _PYTHON_LANES))) as simulator:
+                _run_from_python(queue(), batch, simulator)
+        self.steps += int(results["steps"].sum())
+        if not np.isfinite(results["score"]).all():
+            raise EvergymError(f"an episode of {self.env.id} gave a reward that is not finite")
+        return results
+
+    def _batch(self, jobs: Sequence[Job]) -> _Batch:
+        tickets = np.zeros(len(jobs), Ticket.dtype)
+        own_policies, own_tasks, seeds, *numbers = zip(*jobs, strict=True)
+        policies, tickets["policy"] = _table(own_policies)
+        tasks, tickets["task"] = _table(own_tasks)
+        tickets["seed"] = _seeds(seeds)
+        tickets["noise"], tickets["sigma"], tickets["explore"] = numbers
         # Compiled code checks no index, so check here everything that it indexes by.
         if not 0 <= tickets["noise"].min() <= tickets["noise"].max() < NOISE_OFFSETS:
             raise EvergymError(f"a job's noise offset must be from 0 to {NOISE_OFFSETS - 1}")
         networks, _ = _table([policy.network for policy in policies])
         for network in networks:
             network.check_fits(self.observation_space, self.action_space)
-        if len({(n.hidden, n.recurrent, n.normalised) for n in networks}) > 1:
+        if len({network.shape for network in networks}) > 1:
             raise EvergymError("the policies of one rollout must have networks of the same shape")
-        return policies, tickets
+        parameters = np.stack([policy.parameters for policy in policies])
+        return _Batch(networks[0], parameters, tasks, tickets)
 
 
 def _desk(queue: Packed, network: Network, lanes: Packed, num_lanes: int, step: int) -> Packed:
@@ -172,10 +279,8 @@ def _run_fused(queue: Packed, network: Network, simulators: list[CompiledSimulat
             interrupted.set()
 
 
-def _run_from_python(
-    queue: Packed, network: Network, simulator: Simulator, jobs: Sequence[Job]
-) -> None:
-    count = simulator.num_lanes
+def _run_from_python(queue: Packed, batch: _Batch, simulator: Simulator) -> None:
+    network, count = batch.network, simulator.num_lanes
     mirrored = {
         "rewards": np.zeros(count),
         **{name: np.zeros(count, bool) for name in ("terminated", "truncated", "success")},
@@ -190,7 +295,8 @@ def _run_from_python(
     desk = _desk(queue, network, lanes, count, 0)
     while work(queue.address, desk.address, 1):
         for lane in np.flatnonzero(orders == RESET).tolist():
-            simulator.set_task(lane, jobs[desk.fields["seats"]["job"][lane]].task)
+            ticket = batch.tickets[desk.fields["seats"]["job"][lane]]
+            simulator.set_task(lane, batch.tasks[ticket["task"]])
             simulator.seed(lane, int(streams[lane]))
         simulator.advance(orders, network.actions(actions))
         seen[...] = features(simulator.observation_space, simulator.observations)[0]

@@ -1,6 +1,7 @@
 """A simulator: lanes stepped together, each with its own task and random stream."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ HOLD, STEP, RESET = 0, 1, 2
 
 MAX_LANES = 65_536
 MAX_THREADS = 1024
+
+TRAITS = "fps", "observation_names", "observation_scale", "hides_state", "preview_steps"
 
 
 class Simulator(ABC):
@@ -31,6 +34,16 @@ class Simulator(ABC):
     fps: float = 30
     """Steps in one second of the world's time."""
 
+    observation_names: tuple[str, ...] | None = None
+    observation_scale: tuple[float, ...] | None = None
+    """A typical size for each entry. Algorithms that keep no running statistics divide by it."""
+
+    hides_state: bool = False
+    """Whether observations leave out, by design, something that a policy must remember."""
+
+    preview_steps: int | None = None
+    """Where an episode can last for hours: how much of it films, landscapes and graphs show."""
+
     step_address: int | None = None
     """Set where a rollout may call the compiled step in place of `advance`."""
 
@@ -46,6 +59,11 @@ class Simulator(ABC):
         """Give a lane the task for its episodes from the next reset on."""
         self.tasks[lane] = task
 
+    def set_tasks(self, lanes: Sequence[int], task: Task) -> None:
+        """The same task for several lanes."""
+        for lane in lanes:
+            self.set_task(lane, task)
+
     @abstractmethod
     def seed(self, lane: int, seed: int) -> None:
         """Restart a lane's random stream, ahead of a reset."""
@@ -58,6 +76,10 @@ class Simulator(ABC):
         HOLD changes nothing. `actions` may be None when no lane steps. One call takes all three
         orders so that a simulator can do the work of resets and steps in one batch.
         """
+
+    def place(self, observations: np.ndarray) -> None:
+        """After a reset, put each lane in the state that its observation shows."""
+        raise EvergymError("its observations do not give its whole state")
 
     def prepare_to_draw(self) -> None:  # noqa: B027
         """Called before the first reset by whoever will call `draw`."""
@@ -75,7 +97,8 @@ class Wrapper(Simulator):
 
     def __init__(self, inner: Simulator) -> None:
         self.inner = inner
-        self.fps = inner.fps
+        for name in TRAITS:
+            setattr(self, name, getattr(inner, name))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "inner"), name)

@@ -56,6 +56,8 @@ def map_arrays(function: Callable[[Any], Any], batch: Any) -> Any:
 
 def lane_of(batch: Any, lane: int) -> Any:
     """A copy of one lane's value."""
+    if type(batch) is np.ndarray:
+        return batch[lane].copy()
     return map_arrays(lambda array: array[lane].copy(), batch)
 
 
@@ -78,19 +80,51 @@ def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:
     return np.ascontiguousarray(rows, np.float32), array.shape != shape
 
 
-def checked_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
-    try:
-        array = np.asarray(actions)
-    except ValueError:
-        raise EvergymError(f"the action is ragged; expected shape {shape}") from None
-    if array.shape != shape:
-        raise EvergymError(f"the action has shape {array.shape}; expected {shape}")
-    if array.dtype.kind not in "fiub":
-        raise EvergymError(f"the action must hold real numbers, not {array.dtype.name}")
-    # The dot product is the quickest test, but huge finite values overflow it.
-    if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():
-        index = np.argwhere(~np.isfinite(array))[0].tolist()
-        raise EvergymError(
-            f"the action holds {array[tuple(index)]} at index {index}; it must be finite"
-        )
-    return array
+class ActionCheck:
+    """Turns an action, or a batch of them, into an array that a simulator can safely take."""
+
+    def __init__(self, space: Space[Any], batch: tuple[int, ...] = ()) -> None:
+        self.space, self.shape = space, (*batch, *(space.shape or ()))
+        self._is_box = isinstance(space, spaces.Box)
+        self._choices = range(0)
+        if isinstance(space, spaces.Discrete):
+            self._choices = range(space.start, space.start + space.n)
+        self._few = math.prod(self.shape) <= 16  # Python is then quicker than a NumPy call
+
+    def __call__(self, actions: Any) -> np.ndarray:
+        try:
+            array = np.asarray(actions)
+        except ValueError:
+            raise EvergymError(f"the action is ragged; expected shape {self.shape}") from None
+        if array.shape != self.shape:
+            raise EvergymError(f"the action has shape {array.shape}; expected {self.shape}")
+        kind = array.dtype.kind
+        if kind == "f":
+            total = sum(array.ravel().tolist()) if self._few else np.vdot(array, array)
+            # Huge finite values can overflow the total.
+            if not math.isfinite(total) and not np.isfinite(array).all():
+                index = np.argwhere(~np.isfinite(array))[0].tolist()
+                raise EvergymError(
+                    f"the action holds {array[tuple(index)]} at index {index}; it must be finite"
+                )
+        elif kind not in "iub":
+            raise EvergymError(f"the action must hold real numbers, not {array.dtype.name}")
+        if not self._is_box:
+            self._check_choices(array)
+        return array
+
+    def _check_choices(self, array: np.ndarray) -> None:
+        if array.dtype.kind == "f":
+            raise EvergymError(f"an action in {self.space} is a whole number, not a {array.dtype}")
+        if choices := self._choices:
+            if array.size == 1:
+                ends = [array.item()]
+            else:  # argmin and argmax skip the set-up that min and max do
+                ends = [array.item(array.argmin()), array.item(array.argmax())]
+            for end in ends:
+                if end not in choices:
+                    raise EvergymError(f"the action {end} is not in {self.space}")
+        else:
+            for action in array.reshape(-1, *(self.space.shape or ())):
+                if action not in self.space:
+                    raise EvergymError(f"the action {action} is not in {self.space}")

@@ -1,12 +1,21 @@
 """A task: a small value that says which variant of a world this is."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from evergym.core.errors import EvergymError
+from evergym.core.errors import EvergymError, unknown
 from evergym.core.settings import Settings
+
+
+class Suite(NamedTuple):
+    """A test of a policy: one episode of each task."""
+
+    tasks: Sequence["Task"]
+    max_steps: int
+    needed: int
+    """How many of the episodes must succeed."""
 
 
 class Task(Settings):
@@ -22,6 +31,12 @@ class Task(Settings):
 
     levels: ClassVar[tuple[str, ...]] = ("ordinary",)
     """The names of the values of `level`."""
+
+    constants: ClassVar[tuple[str, ...]] = ()
+    """The fields that are physical constants: positive numbers that can be hidden, and estimated."""
+
+    suite_names: ClassVar[tuple[str, ...]] = ()
+    """The names that `suite` takes."""
 
     @classmethod
     def simplest(cls) -> Self:
@@ -55,6 +70,16 @@ class Task(Settings):
     def outline(self) -> list[np.ndarray]:
         """A picture of the task, as filled polygons: the ground first, then what stands on it."""
         return []
+
+    def suite(self, name: str) -> Suite:
+        """One of the family's tests, for this task."""
+        if not self.suite_names:
+            raise EvergymError(f"unknown suite {name!r}; this environment has none")
+        raise unknown("suite", name, self.suite_names)
+
+    def scaled(self, factors: Mapping[str, float]) -> Self:
+        """This task with some numbers multiplied."""
+        return self.replace(**{name: getattr(self, name) * f for name, f in factors.items()})
 
     def updated(self, task: "Task | Mapping[str, Any] | None") -> Self:
         """The task that a user means: a whole one, or a dict of changes to this one."""

@@ -74,7 +74,8 @@ def environment(
     max_steps = None if limit in (None, -1) else checked_count("max_episode_steps", limit, 2**62)
     wraps = [wrap] if isinstance(wrap, str) or callable(wrap) else wrap
     wrappers = tuple(plugins.load("wrappers", w) if isinstance(w, str) else w for w in wraps)
-    checked = default_task(env_id).updated(task)
+    nominal = default_task(env_id)
+    checked = nominal.updated(task)
     if (kind := options_type(env_id)) is None:
         build = functools.partial(GymnasiumSimulator, env_id)
     else:
@@ -82,4 +83,5 @@ def environment(
             raise EvergymError(f"{field} belongs to the task: pass task={{{field!r}: ...}}")
         options = dict(kind(**options))
         build = resolve_name(plugins.families()[env_id][0].simulator)
-    return Environment(env_id, build, checked, options, max_steps, wrappers)
+    threshold = gym.spec(env_id).reward_threshold
+    return Environment(env_id, build, checked, options, max_steps, wrappers, nominal, threshold)

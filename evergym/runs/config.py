@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import gymnasium as gym
+import numpy as np
 import tomli_w
 from pydantic import Field
 
@@ -31,11 +32,14 @@ class RunSettings(Settings):
     minutes: float | None = Field(None, gt=0, description="of training; 10 if no budget is given")
     steps: int | None = Field(None, gt=0, description="environment steps to train for")
     preset: str = Field(
-        "default", description="the environment's 'default' or 'paper' settings, or 'none'"
+        "default", description="the environment's settings by name, such as 'paper', or 'none'"
     )
     max_episode_steps: int | None = Field(None, gt=0, description="by default, the id's limit")
     wrap: Annotated[tuple[str, ...], OneOrMore] = Field(
         (), description="names of wrappers, innermost first"
+    )
+    hide: float = Field(
+        0, ge=0, lt=1, description="move each of the task's constants by up to this share, by seed"
     )
     eval_every: int = Field(25, ge=0, description="iterations between evaluations; 0 for none")
     eval_episodes: int = Field(16, ge=1, le=100_000, description="episodes in each evaluation")
@@ -119,6 +123,27 @@ def sort_settings(given: Mapping[str, Any], known: Mapping[str, type[Settings]])
     return tables
 
 
+def _preset_layers(
+    preset: Mapping[str, Any], known: Mapping[str, type[Settings]], options: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """A preset's own settings, then those of each of its cases whose options the run has."""
+    base = sort_settings({k: v for k, v in preset.items() if k != "cases"}, known)
+    chosen = dict(known["options"](**base["options"] | options)) if "cases" in preset else {}
+    return [base] + [
+        sort_settings({k: v for k, v in case.items() if k != "when"}, known)
+        for case in preset.get("cases", ())
+        if case["when"].items() <= chosen.items()
+    ]
+
+
+def _hidden(task: Task, share: float, seed: int) -> Task:
+    if not task.constants:
+        raise EvergymError("hide needs physical constants, and this environment's task has none")
+    # A stream apart from the trainer's, which are spawned from the bare seed.
+    factors = np.random.default_rng([seed, 1]).uniform(1 - share, 1 + share, len(task.constants))
+    return task.scaled(dict(zip(task.constants, factors.tolist(), strict=True)))
+
+
 def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, Any]) -> RunConfig:
     env_id = environments.full_id(env)
     known, saved = models(algorithm, env_id), read_toml(file) if file else {}
@@ -137,7 +162,8 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
     task = environments.default_task(env_id)
     task = task.simplest() if algorithm_type(algorithm).starts_from_simplest else task
     merged: dict[str, Any] = {"run": {}, "settings": {}, "options": {}}
-    for layer in [sort_settings(presets[preset], known), *layers]:
+    options = layers[0]["options"] | layers[1]["options"]
+    for layer in [*_preset_layers(presets[preset], known, options), *layers]:
         if layer["run"].keys() & {
             "minutes",
             "steps",
@@ -148,6 +174,8 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
     run: dict[str, Any] = dict(RunSettings(**merged.pop("run")))
     run["minutes"] = run["minutes"] or (None if run["steps"] else DEFAULT_MINUTES)
     run["max_episode_steps"] = run["max_episode_steps"] or episode_limit(env_id)
+    if run["hide"]:  # the saved config holds the constants that came of it
+        task, run["hide"] = _hidden(task, run["hide"], run["seed"]), 0
     tables: dict[str, Any] = {
         table: dict(known[table](**values)) if table in known else values
         for table, values in merged.items()

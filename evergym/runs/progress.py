@@ -11,13 +11,19 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _LINE_SECONDS = 30
 
 
+def format_score(value: float) -> str:
+    """One decimal, or more for a number too small for that."""
+    return f"{value:,.1f}" if abs(value) >= 10 or not value else f"{value:.3g}"
+
+
 def _status(row: dict[str, Any]) -> str:
     own = {
         k: v for k, v in row.items() if k not in ("iteration", "steps", "seconds", "eval_return")
     }
     numbers = [(k.replace("_", " "), v) for k, v in own.items() if isinstance(v, int | float)]
     shown = [
-        f"{name} {value:.{0 if isinstance(value, int) else 1}f}" for name, value in numbers[:3]
+        f"{name} {value if isinstance(value, int) else format_score(value)}"
+        for name, value in numbers[:3]
     ]
     return ", ".join([f"{row['steps'] / 1e6:.1f}M steps", *shown])
 

@@ -1,5 +1,8 @@
 """A run, read back from its folder."""
 
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -7,7 +10,7 @@ from typing import Any
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
-from evergym.core.files import unpack
+from evergym.core.files import check_suffix, unpack
 from evergym.core.policy import Policy
 from evergym.registry.environments import default_task, full_id
 from evergym.runs.config import episode_limit, models, sort_settings
@@ -77,6 +80,24 @@ class Run:
             config = config.replace(max_episode_steps=limit)
         tables = sort_settings(changes, models(None, config.env))
         return config.environment(tables["task"], **tables["options"])
+
+    def preview(self, policy: str = "default", **changes: Any) -> Environment:
+        """As `environment`, but very long episodes are cut unless `max_episode_steps` is given."""
+        env = self.environment(policy, **changes)
+        with closing(env.simulator()) as probe:
+            if probe.preview_steps and changes.get("max_episode_steps") is None:
+                return replace(env, max_steps=min(probe.preview_steps, env.max_steps or 2**62))
+        return env
+
+    def output(
+        self, out: str | Path | bool | None, stem: str, suffixes: Sequence[str]
+    ) -> Path | None:
+        """Where a picture goes: to `out`, or with True to the run's folder."""
+        if not out:
+            return None
+        path = self.path / f"{stem}{suffixes[0]}" if out is True else Path(out).expanduser()
+        check_suffix(path, suffixes)
+        return path
 
 
 def load_policy(path: str | PathLike[str], name: str = "default") -> Policy:

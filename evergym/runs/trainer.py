@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from evergym.core.algorithm import Agent, draw_seeds
 from evergym.core.rollout import Job, Rollout
@@ -22,11 +23,13 @@ class Trainer:
         self.rollout = Rollout(config.environment(), threads)
         kind = algorithm_type(config.algorithm)
         self.algorithm = kind(kind.Config(**config.settings), self.rollout, self._stream(_TRAINING))
+        self._libraries = ThreadpoolController()
         self.iteration, self.steps, self.seconds, self.logged = 0, 0, 0.0, 0
         if checkpoint:
             for name in ("iteration", "steps", "seconds", "logged"):
                 setattr(self, name, checkpoint[name])
             self.algorithm.restore(checkpoint["algorithm"])
+            self.algorithm.finished = checkpoint.get("finished", False)
             self.algorithm.rng.bit_generator.state = checkpoint["rng"]
 
     def _stream(self, *purpose: int) -> np.random.Generator:
@@ -34,6 +37,8 @@ class Trainer:
 
     @property
     def budget_spent(self) -> float:
+        if self.algorithm.finished:
+            return 1
         minutes, steps = self.config.minutes, self.config.steps
         return max(
             self.seconds / 60 / minutes if minutes else 0, self.steps / steps if steps else 0
@@ -45,7 +50,9 @@ class Trainer:
 
     def iterate(self) -> dict[str, Any]:
         self.rollout.steps = self.steps
-        metrics = self.algorithm.iterate()
+        # BLAS threads would spin on the rollout's cores, and round differently on each machine.
+        with self._libraries.limit(limits=1, user_api="blas"):
+            metrics = self.algorithm.iterate()
         self.iteration, self.steps = self.iteration + 1, self.rollout.steps
         if self.config.eval_every and self.iteration % self.config.eval_every == 0:
             agent, rng = (
@@ -59,6 +66,7 @@ class Trainer:
         counters = {name: getattr(self, name) for name in ("iteration", "steps", "seconds")}
         return {
             **counters,
+            "finished": self.algorithm.finished,
             "rng": self.algorithm.rng.bit_generator.state,
             "algorithm": self.algorithm.state(),
         }

@@ -1,16 +1,13 @@
 """What the single and vector faces share."""
 
-from collections.abc import Sequence
-from numbers import Integral
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import error, spaces
+from gymnasium import error
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
-from evergym.core.simulator import RESET
-from evergym.core.spaces import checked_actions
 from evergym.wrappers.window import Window
 
 RENDER_MODES = ["human", "rgb_array"]
@@ -33,44 +30,37 @@ class Face:
             "render_fps": self.simulator.fps,
         }
         self._default_task = env.task
-        self._is_discrete = not isinstance(self.simulator.action_space, spaces.Box)
         self._started = False
         self._window: Window | None = None
 
     def _set_tasks(self, lanes: Sequence[int], tasks: Any) -> None:
         """`tasks` is one task for all of `lanes`, or a list with one for each."""
         if not isinstance(tasks, list | tuple):
-            checked = [self._default_task.updated(tasks)] * len(lanes)
-        elif len(tasks) == len(lanes):
-            checked = [self._default_task.updated(task) for task in tasks]
-        else:
+            self.simulator.set_tasks(lanes, self._default_task.updated(tasks))
+            return
+        if len(tasks) != len(lanes):
             raise EvergymError(f"got {len(tasks)} tasks for {len(lanes)} environments")
+        checked = [self._default_task.updated(task) for task in tasks]
         for lane, task in zip(lanes, checked, strict=True):
             self.simulator.set_task(lane, task)
 
-    def _reset(self, mask: np.ndarray, seeds: Sequence[Any], task: Any) -> None:
-        for seed in seeds:
-            if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
+    def _reset(self, orders: np.ndarray, seeds: Mapping[int, Any], task: Any) -> None:
+        """`seeds` are those given, by lane."""
+        for seed in seeds.values():
+            if not (isinstance(seed, int | np.integer) and seed >= 0):
                 raise EvergymError(f"a seed must be a whole number from 0, not {seed!r}")
-        lanes = np.flatnonzero(mask).tolist()
-        if isinstance(task, list | tuple) and len(task) == len(mask):
-            task = [task[lane] for lane in lanes]
         if task is not None:
+            lanes = np.flatnonzero(orders).tolist()
+            if isinstance(task, list | tuple) and len(task) == len(orders):
+                task = [task[lane] for lane in lanes]
             self._set_tasks(lanes, task)
-        for lane in lanes:
-            if seeds[lane] is not None:
-                self.simulator.seed(lane, int(seeds[lane]))
-        self.simulator.advance(mask * np.uint8(RESET), None)
+        for lane, seed in seeds.items():
+            if orders[lane]:
+                self.simulator.seed(lane, int(seed))
+        self.simulator.advance(orders, None)
         self._started = True
-        self._show()
-
-    def _checked(self, actions: Any, space: spaces.Space[Any]) -> np.ndarray:
-        if not self._started:
-            raise error.ResetNeeded("call reset before step")
-        array = checked_actions(actions, space.shape or ())
-        if self._is_discrete and not space.contains(array):
-            raise EvergymError(f"the action {array} is not in {space}")
-        return array
+        if self.render_mode == "human":
+            self._show()
 
     def _frames(self) -> list[np.ndarray]:
         if not self._started:
@@ -78,9 +68,8 @@ class Face:
         return [self.simulator.draw(lane) for lane in range(self.simulator.num_lanes)]
 
     def _show(self) -> None:
-        if self.render_mode == "human":
-            self._window = self._window or Window(self.simulator.fps)
-            self._window.show(self.simulator.draw(0))
+        self._window = self._window or Window(self.simulator.fps)
+        self._window.show(self.simulator.draw(0))
 
     def _close(self) -> None:
         if self._window:

@@ -7,12 +7,12 @@ import gymnasium as gym
 import numpy as np
 
 from evergym.core.environment import Environment
-from evergym.core.simulator import STEP
-from evergym.core.spaces import lane_of
+from evergym.core.simulator import RESET, STEP
+from evergym.core.spaces import ActionCheck, lane_of
 from evergym.core.task import Task
 from evergym.wrappers.face import Face
 
-_STEP = np.array([STEP], np.uint8)
+_STEP, _RESET = np.array([[STEP], [RESET]], np.uint8)
 
 
 class SingleEnv(Face, gym.Env[Any, Any]):
@@ -20,6 +20,7 @@ class SingleEnv(Face, gym.Env[Any, Any]):
         super().__init__(env, 1, 1, render_mode)
         self.observation_space = self.simulator.observation_space
         self.action_space = self.simulator.action_space
+        self._checked = ActionCheck(self.action_space).__call__
 
     @property
     def task(self) -> Task:
@@ -32,14 +33,18 @@ class SingleEnv(Face, gym.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        self._reset(np.array([True]), [seed], (options or {}).get("task"))
-        super().reset(seed=None if seed is None else int(seed))
+        self._reset(_RESET, {} if seed is None else {0: seed}, (options or {}).get("task"))
+        if seed is not None:
+            super().reset(seed=int(seed))
         return lane_of(self.simulator.observations, 0), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulator = self.simulator
-        simulator.advance(_STEP, self._checked(action, self.action_space)[None])
-        self._show()
+        if not self._started:
+            raise gym.error.ResetNeeded("call reset before step")
+        simulator.advance(_STEP, self._checked(action)[None])
+        if self.render_mode == "human":
+            self._show()
         return (
             lane_of(simulator.observations, 0),
             simulator.rewards.item(),

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import vector
+from gymnasium import error, vector
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.simulator import RESET, STEP
-from evergym.core.spaces import lane_of, map_arrays
+from evergym.core.spaces import ActionCheck, lane_of, map_arrays
 from evergym.core.task import Task
 from evergym.wrappers.face import Face
 
@@ -38,6 +38,8 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         self.single_action_space = self.simulator.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._checked = ActionCheck(self.single_action_space, (self.num_envs,)).__call__
+        self._steps = np.full(self.num_envs, STEP, np.uint8)
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -69,23 +71,27 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
             seeds = [int(seed) + lane for lane in range(count)]
         if len(seeds) != count:
             raise EvergymError(f"got {len(seeds)} seeds for {count} environments")
-        self._reset(mask, seeds, options.get("task"))
+        given = {lane: seed for lane, seed in enumerate(seeds) if seed is not None}
+        self._reset(mask * np.uint8(RESET), given, options.get("task"))
         super().reset(seed=None if seeds[0] is None else int(seeds[0]))
         return map_arrays(np.ndarray.copy, self.simulator.observations), {}
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         simulator, mode = self.simulator, self.autoreset_mode
-        actions = self._checked(actions, self.action_space)
+        if not self._started:
+            raise error.ResetNeeded("call reset before step")
+        actions = self._checked(actions)
         ended = simulator.terminated | simulator.truncated
         if mode is AutoresetMode.DISABLED and ended.any():
             raise EvergymError(f"environment {ended.argmax()} has ended; reset it with reset_mask")
-        simulator.advance(np.where(ended, np.uint8(RESET), np.uint8(STEP)), actions)
+        simulator.advance(self._steps + ended.view(np.uint8), actions)  # RESET is STEP + 1
         rewards, terminated = simulator.rewards.copy(), simulator.terminated.copy()
         truncated = simulator.truncated.copy()
         infos: dict[str, Any] = {"is_success": simulator.success.copy(), "_is_success": ~ended}
         if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
             infos |= self._restart(ended)
-        self._show()
+        if self.render_mode == "human":
+            self._show()
         return (
             map_arrays(np.ndarray.copy, simulator.observations),
             rewards,

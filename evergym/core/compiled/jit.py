@@ -88,7 +88,7 @@ class _FolderCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = _digest(Path(inspect.getfile(function)).parent), _digest(Path(__file__).parent)
+        stamp = _digest(Path(inspect.getfile(function)).parent), _digest(Path(__file__).parents[1])
         self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

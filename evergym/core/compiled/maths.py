@@ -3,6 +3,8 @@
 The C library's functions differ between systems and do not vectorise; these do neither.
 """
 
+from statistics import NormalDist
+
 import numpy as np
 
 from evergym.core.compiled.jit import inline
@@ -21,6 +23,10 @@ _COS = -4.999999955e-01, 4.166664059e-02, -1.388840163e-03, 2.476178432e-05, -2.
 _SIN = -1.666665705e-01, 8.333016063e-03, -1.980652584e-04, 2.599855927e-06
 _TANH_TOP = 1.338030466e-01, 3.494742960e-03, 2.059582676e-05, 1.333769380e-08
 _TANH_BOTTOM = 4.671362208e-01, 2.587373358e-02, 3.284279214e-04, 7.769310965e-07
+
+# 1,024 equally likely values of a normal number, out to ±3.3, scaled to a variance of 1.
+_QUANTILES = np.array([NormalDist().inv_cdf((i + 0.5) / 1024) for i in range(1024)])
+_QUANTILES = f32(_QUANTILES / _QUANTILES.std())
 
 
 @inline
@@ -71,10 +77,22 @@ def tanh(x: Real) -> Real:
 
 
 @inline
-def uniform(streams: list[Bits64], index: int) -> float:
-    """The next number in [0, 1) from a SplitMix64 stream. Any integer is a good seed."""
+def random_bits(streams: list[Bits64], index: int) -> Bits64:
+    """The next 64 bits of a SplitMix64 stream. Any integer is a good seed."""
     streams[index] += np.uint64(0x9E3779B97F4A7C15)
     z = streams[index]
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return z ^ (z >> np.uint64(31))
+
+
+@inline
+def uniform(streams: list[Bits64], index: int) -> float:
+    """The next number in [0, 1)."""
+    return (random_bits(streams, index) >> np.uint64(11)) * 2.0**-53
+
+
+@inline
+def normal(bits: Bits64, which: int) -> float:
+    """One of the six independent standard normal numbers that 64 random bits give."""
+    return _QUANTILES[(bits >> np.uint64(10 * which)) & np.uint64(1023)]

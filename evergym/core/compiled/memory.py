@@ -7,6 +7,7 @@ import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     intrinsic,
@@ -289,3 +290,33 @@ def clear(_: Any, pointer: Any, index: Any) -> Any:
         builder.store(context.get_constant_null(pointer.dtype), slot)
 
     return types.none(pointer, types.int64), codegen
+
+
+class _SetBits(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("set bits", types.int64)
+
+
+@register_model(_SetBits)
+class _SetBitsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _SetBits) -> None:
+        super().__init__(manager, kind, ir.IntType(64).as_pointer())
+
+
+@intrinsic
+def set_bits(_: Any, mask: Any) -> Any:
+    """Iterates over the positions of an integer's set bits, lowest first."""
+
+    def codegen(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+        return cgutils.alloca_once_value(builder, values[0])
+
+    return _SetBits()(types.int64), codegen
+
+
+@lower_builtin("iternext", _SetBits)
+@iternext_impl(RefType.UNTRACKED)
+def _next_set_bit(context: Any, builder: Any, sig: Any, values: Any, result: Any) -> None:
+    left = builder.load(values[0])
+    result.set_valid(builder.icmp_signed("!=", left, left.type(0)))
+    result.yield_(builder.cttz(left, ir.IntType(1)(0)))
+    builder.store(builder.and_(left, builder.sub(left, left.type(1))), values[0])

@@ -2,8 +2,8 @@
 
 import secrets
 from abc import abstractmethod
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from evergym.core.simulator import RESET, Simulator
 from evergym.core.task import Task
 
 BLOCK = 32  # lanes that one core solves side by side
-CHUNK = 128  # the most lanes in one call of a compiled step
+CHUNK = 128  # the most lanes that a thread takes at once, at the finest grain
 
 
 class Lanes(Struct):
@@ -45,11 +45,16 @@ def count_step(lanes: Lanes, lane: int) -> None:
 
 
 class CompiledSimulator(Simulator):
-    """Can be copied and pickled in mid-episode. Observations and actions are float32 vectors."""
+    """Can be copied in mid-episode. Observations are float32 vectors; actions become float32."""
 
     observation_space: Box
-    action_space: Box
     state_struct: ClassVar[type[Struct]]
+    lanes_per_state: ClassVar[int] = 1
+    """BLOCK where one struct holds a block of lanes, side by side."""
+
+    grain: ClassVar[int] = BLOCK
+    """The fewest lanes that are worth a thread: a multiple of BLOCK."""
+
     step_kernel: ClassVar[Callable[[int, int, int], None]]
     """`step_kernel(address of Lanes, start, stop)` carries out the orders of those lanes."""
 
@@ -59,10 +64,10 @@ class CompiledSimulator(Simulator):
         self.orders = np.zeros(num_lanes, np.uint8)
         self.streams = np.frombuffer(secrets.token_bytes(8 * num_lanes), np.uint64).copy()
         self.steps = np.zeros(num_lanes, np.int64)
-        self.actions = np.zeros((num_lanes, *self.action_space.shape), np.float32)
+        self.actions = np.zeros((num_lanes, *(self.action_space.shape or ())), np.float32)
         self.observations = np.zeros((num_lanes, *self.observation_space.shape), np.float32)
         self.task_records = np.repeat(self.encode(task), num_lanes)
-        self.states = np.zeros(num_lanes, self.state_struct.dtype)
+        self.states = np.zeros(-(-num_lanes // self.lanes_per_state), self.state_struct.dtype)
         self._bind()
 
     @abstractmethod
@@ -72,25 +77,34 @@ class CompiledSimulator(Simulator):
     def _bind(self) -> None:
         self.lanes = Packed(Lanes, **{name: getattr(self, name) for name in Lanes.hints})
 
-    @cached_property
-    def step_address(self) -> int | None:  # type: ignore[override]
+    @property
+    def _compiled(self) -> Any:
         step: Any = type(self).step_kernel
         step.compile(signature := (types.int64,) * 3)
-        return int(types.CompileResultWAP(step.overloads[signature]).address)
+        return step.overloads[signature]
+
+    @cached_property
+    def step_address(self) -> int | None:  # type: ignore[override]
+        return int(types.CompileResultWAP(self._compiled).address)
 
     @cached_property
     def _crew(self) -> Crew | None:
         blocks = -(-self.num_lanes // BLOCK)
-        threads = min(self.num_threads, blocks)
+        threads = min(self.num_threads, -(-self.num_lanes // self.grain))
         if threads == 1 or self.step_address is None:
             return None
-        chunks = threads * -(-self.num_lanes // (threads * CHUNK))
+        chunks = threads * -(-self.num_lanes // (threads * CHUNK * self.grain // BLOCK))
         bounds = [min(blocks * i // chunks * BLOCK, self.num_lanes) for i in range(chunks + 1)]
         return Crew(self.step_address, self.lanes, bounds, threads)
 
     def set_task(self, lane: int, task: Task) -> None:
         self.task_records[lane] = self.encode(task)
         super().set_task(lane, task)
+
+    def set_tasks(self, lanes: Sequence[int], task: Task) -> None:
+        self.task_records[lanes] = self.encode(task)
+        for lane in lanes:
+            self.tasks[lane] = task
 
     def seed(self, lane: int, seed: int) -> None:
         self.streams[lane] = seed % 2**64
@@ -101,18 +115,19 @@ class CompiledSimulator(Simulator):
             self.actions[...] = actions
         self._step()
 
-    def _step(self) -> None:
+    @cached_property
+    def _step(self) -> Callable[[], None]:
         if self._crew:
-            self._crew.run()
-        else:
-            type(self).step_kernel(self.lanes.address, 0, self.num_lanes)
+            return self._crew.run
+        return partial(self._compiled.entry_point, self.lanes.address, 0, self.num_lanes)
 
     def close(self) -> None:
+        self.__dict__.pop("_step", None)
         if crew := self.__dict__.pop("_crew", None):
             crew.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        addresses = "lanes", "step_address", "_crew"
+        addresses = "lanes", "step_address", "_crew", "_step"
         return {name: value for name, value in self.__dict__.items() if name not in addresses}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -1,16 +1,13 @@
 """Draws a walker and its course, for both engines. The camera follows the hull."""
 
 import functools
-import os
 
 import numpy as np
 
+from evergym.core.canvas import pixels, pygame
 from evergym.envs.walker import body
 from evergym.envs.walker.lidar import RAY_X, RAY_Y
 from evergym.envs.walker.terrain import FINISH, SEGMENT, START, polygons
-
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-import pygame
 
 WIDTH, HEIGHT = 600, 400
 _SCALE = 36  # pixels to the metre
@@ -87,5 +84,4 @@ def draw(state: np.ndarray, lidar: np.ndarray) -> np.ndarray:
             _PAINT[index],
             _INK,
         )
-    pixels = bytearray(pygame.image.tobytes(canvas, "RGB"))
-    return np.frombuffer(pixels, np.uint8).reshape(HEIGHT, WIDTH, 3)
+    return pixels(canvas)

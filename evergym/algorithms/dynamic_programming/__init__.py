@@ -1,0 +1,1 @@
+"""Learn a discretised MDP from attempts, and solve it."""

@@ -1,0 +1,1 @@
+"""Self-adaptive mutation (Schwefel): each individual evolves its own way of mutating."""

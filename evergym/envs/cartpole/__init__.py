@@ -1,0 +1,22 @@
+"""The pole-balancing benchmark: one or two poles hinged on a cart."""
+
+from pathlib import Path
+
+from evergym.core.family import Family, Variant
+
+SOLVED_STEPS = 100_000
+
+
+def _family(name: str, description: str) -> Family:
+    variant = Variant(description, max_episode_steps=SOLVED_STEPS, reward_threshold=SOLVED_STEPS)
+    return Family(
+        ids={f"evergym/{name}CartPole-v0": variant},
+        simulator="evergym.envs.cartpole.simulator:CartPoleSimulator",
+        task=f"evergym.envs.cartpole.task:{name}PoleTask",
+        options="evergym.envs.cartpole.task:CartPoleOptions",
+        presets=Path(__file__).with_name(f"{name.lower()}.toml"),
+    )
+
+
+double = _family("Double", "A long and a short pole, balanced on one cart.")
+single = _family("Single", "One pole, balanced on a cart.")
