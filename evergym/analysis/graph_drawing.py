@@ -17,14 +17,13 @@ if TYPE_CHECKING:
 
 _INK = "#262c3a"
 _RADIUS = 0.2  # of a state, where a move is about 1 long
-_RARE = 0.02  # a move that takes less than this share of a state's exits is drawn faint
 _MAX_LABELS = 3  # on one arrow
 _LAYOUT_TRIES = 12
 
 
-def _layout(linked: np.ndarray) -> np.ndarray:
+def _layout(lengths: np.ndarray) -> np.ndarray:
     """Places whose distances are near those in the graph (Kamada and Kawai), the start leftmost."""
-    count, apart = len(linked), shortest_path(linked, directed=False, unweighted=True)
+    count, apart = len(lengths), shortest_path(lengths, directed=False)
     weights = np.divide(1, apart**2, out=np.zeros_like(apart), where=apart > 0)
 
     def stress(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -45,12 +44,12 @@ def _layout(linked: np.ndarray) -> np.ndarray:
     return np.asarray(places)
 
 
-def _arrow(axes: Axes, points: list[complex], label: str, width: float, faint: bool) -> None:
-    """A cubic Bézier curve, with its label near the middle."""
+def _arrow(axes: Axes, points: list[complex], label: str, width: float) -> None:
+    """A cubic Bézier curve, with its label near the middle, or faint if it has none."""
     curve = Path([(p.real, p.imag) for p in points], [Path.MOVETO, *[Path.CURVE4] * 3])
-    style = {"color": _INK, "linewidth": width, "alpha": 0.15 if faint else 0.8}
+    style = {"color": _INK, "linewidth": width, "alpha": 0.85 if label else 0.08}
     axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", mutation_scale=12, **style))
-    if not faint:
+    if label:
         at = np.dot([0.166, 0.408, 0.334, 0.092], points)
         box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
         text = {"ha": "center", "va": "center", "fontsize": 9, "parse_math": False}
@@ -58,12 +57,19 @@ def _arrow(axes: Axes, points: list[complex], label: str, width: float, faint: b
 
 
 def draw(graph: "StateGraph", title: str) -> Figure:
+    """For each state and input, the commonest move is labelled. Any others are faint."""
     arrows: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-    totals = np.zeros((graph.num_states,) * 2)
+    totals, usual = np.zeros((graph.num_states,) * 2), graph.transitions()
+    lengths = totals.copy()
     for (state, heard, target), count in graph.moves.items():
-        arrows[state, target][heard] += count
+        own = arrows[state, target]
+        if usual[state, heard] == target:
+            own[heard] = count
         totals[state, target] += count
-    places = _layout(totals > 0)
+        lengths[state, target] = 1 if own else 3
+    # The more labelled arrows a state has, the more room they need.
+    room = max(1, (lengths == 1).sum() / graph.num_states / 1.5)
+    places = _layout(lengths) * room
     spans = np.array([np.ptp(places.real), np.ptp(places.imag)]) + 1.5
     inches = min(max(1.05, 6.5 / spans.max()), 30 / spans.max())
     lines = title.count("\n") + 1
@@ -77,7 +83,7 @@ def draw(graph: "StateGraph", title: str) -> Figure:
     for (state, target), heard in arrows.items():
         a, b = places[state], places[target]
         if state == target:  # a loop points into the widest gap between the state's other moves
-            others = np.flatnonzero((totals + totals.T)[state] * (places != a))
+            others = np.flatnonzero(((lengths == 1) | (lengths.T == 1))[state] * (places != a))
             angles = np.sort(np.angle(places[others] - a)) if len(others) else np.zeros(1)
             gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
             out = _RADIUS * np.exp(1j * (angles + gaps / 2)[gaps.argmax()])
@@ -93,13 +99,7 @@ def draw(graph: "StateGraph", title: str) -> Figure:
             len(heard) > _MAX_LABELS
         )
         width = 0.7 + 1.8 * (totals[state, target] / totals.max()) ** 0.5
-        _arrow(
-            axes,
-            points,
-            " ".join(names),
-            width,
-            totals[state, target] < _RARE * totals[state].sum(),
-        )
+        _arrow(axes, points, " ".join(names), width)
 
     kinds = sorted(set(graph.outputs[1:]))
     for state, (place, output) in enumerate(zip(places, graph.outputs, strict=True)):

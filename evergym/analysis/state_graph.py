@@ -44,7 +44,7 @@ def state_graph(
     run: str | PathLike[str],
     out: str | Path | bool | None = None,
     *,
-    states: int = 10,
+    states: int = 8,
     symbols: int = 4,
     minimise: bool = False,
     episodes: int = 20,

@@ -80,8 +80,9 @@ def _eval(as_json: bool = False, **arguments: Any) -> None:
         else f" ± {format_score(result['standard_error'])} (standard error)"
     )
     print(f"{result['policy']} on {result['env']} {json.dumps(result['task'] | result['options'])}")
-    mean, median = format_score(result["mean"]), format_score(result["median"])
-    print(f"mean return {mean}{error}, median {median}")
+    if "suite" not in result:
+        mean, median = format_score(result["mean"]), format_score(result["median"])
+        print(f"mean return {mean}{error}, median {median}")
     successes = f", {result['success_rate']:.0%} succeeded" if result["success_rate"] else ""
     print(
         f"{result['episodes']} episodes of {result['mean_length']:.0f} steps on average{successes}"
@@ -201,7 +202,7 @@ _COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         _state_graph,
         {
             **_EPISODES,
-            "--states": {"type": int, "help": "clusters of hidden vectors (10)"},
+            "--states": {"type": int, "help": "clusters of hidden vectors (8)"},
             "--symbols": {"type": int, "help": "clusters of observations, and of actions (4)"},
             "--minimise": {"action": "store_true", "help": "merge states that act alike"},
             "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},

@@ -5,32 +5,17 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from pydantic import Field
 
+from evergym.algorithms.dynamic_programming.config import DPConfig
 from evergym.algorithms.experience import RealSystem, Transitions
 from evergym.core.algorithm import Agent, Algorithm
 from evergym.core.errors import EvergymError
 from evergym.core.network import Network
 from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
-from evergym.core.settings import Settings
 
 MAX_INPUTS = 12
 MAX_PAIRS = 200_000  # of a cell and an action
-
-
-class DPConfig(Settings):
-    random_episodes: int = Field(10, ge=1, le=100_000, description="before the first attempt")
-    edges: tuple[tuple[float, ...], ...] = Field(
-        (), description="for each observation, where its cells meet; [] to lay them out by `cells`"
-    )
-    cells: int = Field(750, ge=2, description="about this many, evenly over what has been seen")
-    discount: float = Field(0.99, gt=0, le=0.9999, description="for each step")
-    prior: float = Field(
-        10, ge=0, description="imagined steps for each cell and action; 0 for plain counts"
-    )
-    neighbours: int = Field(30, ge=1, le=1000, description="recorded steps behind an imagined one")
-    samples: int = Field(64, ge=2, le=1024, description="points in a cell to imagine steps from")
 
 
 class DynamicProgramming(Algorithm):
@@ -76,14 +61,14 @@ class DynamicProgramming(Algorithm):
         from evergym.algorithms.dynamic_programming import filling, mdp
 
         config, table = self.config, self._table(self.config.edges or self._even_edges(data))
-        actions = data.actions[:, 0].astype(int) - self.actions.start
+        data = data._replace(actions=data.actions - self.actions.start)
+        actions = data.actions[:, 0].astype(int)
         next_cells = np.where(data.terminal, mdp.END, table.cells(data.after))
         cells, ones = table.cells(data.before), np.ones(len(actions))
         counts = mdp.Counts(cells, actions, data.rewards, next_cells, ones)
         if config.prior:
-            more = filling.imagined_counts(data, actions, table, config.neighbours, config.samples)
-            more = more._replace(weights=more.weights * config.prior)
-            counts = mdp.Counts(*map(np.concatenate, zip(counts, more, strict=True)))
+            imagined = filling.imagined_counts(data, table, config, self.rng)
+            counts = mdp.Counts.joined([counts, imagined])
         values = mdp.action_values(
             counts, math.prod(table.grid), table.num_outputs, config.discount
         )

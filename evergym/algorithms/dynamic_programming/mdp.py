@@ -18,6 +18,10 @@ class Counts(NamedTuple):
     next_cells: np.ndarray
     weights: np.ndarray
 
+    @staticmethod
+    def joined(parts: list["Counts"]) -> "Counts":
+        return Counts(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 def action_values(counts: Counts, num_cells: int, num_actions: int, discount: float) -> np.ndarray:
     """Value iteration: the optimal return of each action in each cell.

@@ -1,4 +1,4 @@
-"""A film of the parents' mutation ellipses: the whole field, a close-up, and the step size."""
+"""A film of the population's mutation ellipses: the whole field, a close-up, and the step size."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,16 +8,16 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
-from evergym.algorithms.self_adaptive.strategy import Population
 from evergym.core.figures import Camera
 from evergym.core.film import write_film
 
 if TYPE_CHECKING:
-    from evergym.algorithms.self_adaptive.tracking import Objective, TrackConfig
+    from evergym.algorithms.self_adaptive.tracking import Generation, Objective, TrackConfig
 
-_FPS, _MAX_FRAMES, _GRID, _TRAIL = 15, 400, 96, 40
+_FPS, _MAX_FRAMES, _GRID, _TRAIL = 12, 200, 96, 40
+_CLOSE_UP = 12  # of the fittest children
 _TURN = np.linspace(0, 2 * np.pi, 32)
-_OUTLINE = 2 * np.column_stack([np.cos(_TURN), np.sin(_TURN)])  # two standard deviations
+_OUTLINE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])  # one standard deviation
 _BEST, _OTHERS = "#ff4d4d", "white"
 
 
@@ -27,16 +27,21 @@ def _heights(objective: "Objective", box: np.ndarray, generation: int) -> np.nda
 
 
 def _frames(
-    objective: "Objective", box: np.ndarray, steps: Iterator[Population], config: "TrackConfig"
+    objective: "Objective", box: np.ndarray, steps: Iterator["Generation"], config: "TrackConfig"
 ) -> Iterator[np.ndarray]:
     figure = Figure((7.2, 4.8), 100, layout="constrained")
     axes = figure.subplot_mosaic("wc;ss", height_ratios=[3.2, 1])
     images, shapes, trails = [], [], []
-    for own, title in (axes["w"], "the parents, with the fittest in red"), (axes["c"], "close-up"):
+    for own, title in (
+        (axes["w"], "every child's mutation ellipse"),
+        (axes["c"], "the fittest, close up"),
+    ):
         # Both views are drawn in the unit square, so that their frames never need redrawing.
         images.append(own.imshow(np.zeros((2, 2)), extent=(0, 1, 0, 1), origin="lower"))
-        shapes.append(own.add_collection(PolyCollection([], facecolors="none"), autolim=False))
-        trails += own.plot([], [], ".-", color=_BEST, linewidth=0.6, markersize=2)
+        shapes.append(
+            own.add_collection(PolyCollection([], facecolors="none", linewidths=0.9), autolim=False)
+        )
+        trails += own.plot([], [], ".", color=_BEST, markersize=2.5)
         own.set(xticks=[], yticks=[], xlim=(0, 1), ylim=(0, 1))
         own.set_title(title, fontsize=10)
     limits = config.sigma_min / 2, config.sigma_max * 2
@@ -47,16 +52,19 @@ def _frames(
     camera = Camera(figure, [*images, *shapes, *trails, curve, note])
 
     every, sigmas, path, zoom = -(-config.generations // _MAX_FRAMES), [], [], 0.0
-    for generation, parents in enumerate(steps):
+    for generation, (children, fitness, parents) in enumerate(steps):
         sigmas.append(np.exp(parents.log_sigmas[0].mean()))
         path = [*path[-_TRAIL:], parents.positions[0]]
-        wanted = np.log(6) + parents.log_sigmas[0].max()
+        wanted = np.log(5) + parents.log_sigmas[0].max()
         zoom += (wanted - zoom) * (0.15 if generation else 1)
         if generation % every:
             continue
-        outlines = (parents.positions[:, None] + _OUTLINE @ parents.axes())[::-1]
+        everyone = (children.positions[:, None] + _OUTLINE @ children.axes())[np.argsort(fitness)]
         close = parents.positions[0][:, None] + np.exp(zoom) * np.array([-1, 1])
-        for view, image, shape, trail in zip((box, close), images, shapes, trails, strict=True):
+        views = (box, everyone), (close, everyone[-_CLOSE_UP:])
+        for (view, outlines), image, shape, trail in zip(
+            views, images, shapes, trails, strict=True
+        ):
             heights, low, size = (
                 _heights(objective, view, generation),
                 view[:, 0],
@@ -65,7 +73,7 @@ def _frames(
             image.set_data(heights)
             image.set_clim(*np.quantile(heights[np.isfinite(heights)], [0.1, 1]))
             shape.set_verts((outlines - low) / size)
-            shape.set_edgecolor([_OTHERS] * (config.parents - 1) + [_BEST])
+            shape.set_edgecolor([_OTHERS] * (len(outlines) - 1) + [_BEST])
             trail.set_data(*((np.array(path) - low) / size).T)
         curve.set_data(np.arange(len(sigmas)), sigmas)
         note.set_text(f"{2 * np.exp(zoom):.2g} across")
@@ -76,7 +84,7 @@ def animate(
     path: Path,
     objective: "Objective",
     box: np.ndarray,
-    steps: Iterator[Population],
+    steps: Iterator["Generation"],
     config: "TrackConfig",
 ) -> None:
     write_film(path, _frames(objective, box, steps, config), _FPS)

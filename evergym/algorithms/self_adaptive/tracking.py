@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -35,6 +35,13 @@ PEAKS_DEFAULTS = {
 }
 
 
+class Generation(NamedTuple):
+    children: Population
+    fitness: np.ndarray
+    parents: Population
+    """Those chosen from the children, the fittest first."""
+
+
 class TrackConfig(StrategyConfig):
     generations: int = Field(800, ge=1, le=1_000_000)
     seed: Seed = 0
@@ -63,20 +70,21 @@ class Track:
 
 def _generations(
     objective: Objective, box: np.ndarray, config: TrackConfig
-) -> Iterator[tuple[np.ndarray, Population]]:
-    """Each generation's fitness, in the order of evaluation, and the parents chosen from it."""
+) -> Iterator[Generation]:
     rng = np.random.default_rng(config.seed)
     parents = founders(config, rng.uniform(*box.T, (config.parents, len(box))))
     for generation in range(config.generations):
         children = breed(config, parents, rng)
         fitness = np.asarray(objective(children.positions.copy(), generation), float)
-        if fitness.shape != (config.population,) or np.isnan(fitness).any():
+        if fitness.shape != (config.population,):
             raise EvergymError(
                 f"the objective must give a number for each of its {config.population} rows; "
-                f"it gave shape {fitness.shape}{', with NaN' * bool(np.isnan(fitness).any())}"
+                f"it gave shape {fitness.shape}"
             )
+        if np.isnan(fitness).any():
+            raise EvergymError(f"the objective gave NaN in generation {generation}")
         parents = select(config, children, fitness)
-        yield fitness, parents
+        yield Generation(children, fitness, parents)
 
 
 def _run(
@@ -91,11 +99,12 @@ def _run(
         raise EvergymError("bounds must be a (low, high) for each dimension")
     rows = []
 
-    def steps() -> Iterator[Population]:
-        for fitness, parents in _generations(objective, box, config):
+    def steps() -> Iterator[Generation]:
+        for generation in _generations(objective, box, config):
+            _, fitness, parents = generation
             observe(fitness)
             rows.append((parents.positions[0], fitness.max(), np.exp(parents.log_sigmas[0].mean())))
-            yield parents
+            yield generation
 
     if out is None:
         for _ in steps():
@@ -115,7 +124,7 @@ def track(
 ) -> Track:
     """Follow the maximum of `objective(points, generation)`, from random points within `bounds`.
 
-    In two dimensions, `out` gets a film of the parents' mutation ellipses.
+    In two dimensions, `out` gets a film of the population's mutation ellipses.
     """
     return _run(objective, bounds, TrackConfig(**settings), out)
 
