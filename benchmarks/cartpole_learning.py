@@ -48,14 +48,13 @@ def measure(algorithm, env, seeds, limit, **settings):
         f"{counts.mean():,.1f} ± {counts.std(ddof=1) / seeds**0.5:.1f}" if solved.any() else "",
         f"{median:,g}" if median < np.inf else f"over {limit:,}",
         f"{counts.max():,}",
-        f"{np.mean([run['seconds'] for run in runs]):.1f}",
     )
     return runs
 
 
 def header():
     print()
-    print_header("`evergym train`", "solved", "mean", "median", "most", "seconds")
+    print_header("`evergym train`", "solved", "mean", "median", "most")
 
 
 def direct_search():

@@ -14,11 +14,10 @@ if TYPE_CHECKING:
     from evergym.algorithms.self_adaptive.tracking import track, track_peaks
     from evergym.analysis.animation import watch
     from evergym.analysis.automaton import StateGraph
-    from evergym.analysis.landscape import landscape
-    from evergym.analysis.state_graph import state_graph
-    from evergym.envs.cartpole.task import DoublePoleTask, SinglePoleTask
     from evergym.analysis.evaluation import evaluate
+    from evergym.analysis.landscape import landscape
     from evergym.analysis.report import report
+    from evergym.analysis.state_graph import state_graph
     from evergym.api import demo, resume, train, train_seeds
     from evergym.core.algorithm import Agent, Algorithm
     from evergym.core.network import Network
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from evergym.core.settings import Settings
     from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
     from evergym.core.task import Suite, Task
+    from evergym.envs.cartpole.task import DoublePoleTask, SinglePoleTask
     from evergym.envs.walker.task import WalkerTask
     from evergym.registry.catalogue import catalogue
     from evergym.registry.environments import environment

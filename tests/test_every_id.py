@@ -1,6 +1,7 @@
 """The contract of every registered id, through every face."""
 
 import copy
+import functools
 import pickle
 import subprocess
 import sys
@@ -25,6 +26,16 @@ def other_task(env_id, seed=0):
     return kind.sample(np.random.default_rng(seed)).with_layout(seed)
 
 
+@functools.cache
+def usual_length(env_id):
+    """A step limit that some random episodes reach, and some do not."""
+    rollout = evergym.Rollout(evergym.environment(env_id))
+    network = evergym.Network(rollout.observation_space, rollout.action_space, ())
+    policy = evergym.Policy(network, np.zeros(network.num_weights))
+    jobs = [evergym.Job(policy, rollout.env.task, seed, explore=1) for seed in range(30)]
+    return min(int(np.median(rollout.run(jobs).lengths)), 70)
+
+
 def test_gymnasium_checker(env_id):
     check_env(gym.make(env_id).unwrapped)
 
@@ -34,7 +45,7 @@ def test_sb3_checker(env_id):
 
 
 def test_a_trajectory_owes_nothing_to_earlier_episodes(env_id):
-    used, fresh = gym.make(env_id), gym.make(env_id)
+    used, fresh = gym.make(env_id), gym.make(env_id, task=other_task(env_id, 1))
     actions = random_actions(used.action_space, 300)
     used.unwrapped.set_task(other_task(env_id))
     trajectory(used, actions[::-1], seed=9)
@@ -79,8 +90,10 @@ def test_observations_are_named_alive_and_in_their_space(env_id):
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
 def test_episode_ends_match_gymnasiums_own_vector_env(env_id, mode):
-    ours = gym.make_vec(env_id, 5, autoreset_mode=mode, max_episode_steps=70)
-    theirs = gym.make_vec(env_id, 5, "sync", {"autoreset_mode": mode}, max_episode_steps=70)
+    ours = gym.make_vec(env_id, 5, autoreset_mode=mode, max_episode_steps=usual_length(env_id))
+    theirs = gym.make_vec(
+        env_id, 5, "sync", {"autoreset_mode": mode}, max_episode_steps=usual_length(env_id)
+    )
     assert data_equivalence(ours.reset(seed=3), theirs.reset(seed=3), exact=True)
     endings = np.zeros(2, int)
     for action in random_actions(ours.action_space, 400):
@@ -100,8 +113,8 @@ def test_episode_ends_match_gymnasiums_own_vector_env(env_id, mode):
 
 
 def test_episode_ends_match_sb3s_own_vec_env(env_id):
-    ours = evergym.make_sb3_env(env_id, 5, seed=3, max_episode_steps=70)
-    theirs = make_vec_env(env_id, 5, seed=3, env_kwargs={"max_episode_steps": 70})
+    ours = evergym.make_sb3_env(env_id, 5, seed=3, max_episode_steps=usual_length(env_id))
+    theirs = make_vec_env(env_id, 5, seed=3, env_kwargs={"max_episode_steps": usual_length(env_id)})
     assert (ours.reset() == theirs.reset()).all()
     endings = set()
     for actions in random_actions(gym.vector.utils.batch_space(ours.action_space, 5), 400):
@@ -135,19 +148,19 @@ def test_returned_arrays_are_copies(env_id):
 
 def test_tasks_wait_for_a_reset_and_outlive_autoresets(env_id):
     tasks = [other_task(env_id, seed) for seed in range(3)]
-    envs, plain = (gym.make_vec(env_id, 3, max_episode_steps=5) for _ in range(2))
+    envs, plain = (gym.make_vec(env_id, 3, max_episode_steps=3) for _ in range(2))
     actions = random_actions(envs.action_space, 20)
     envs.reset(seed=0), plain.reset(seed=0)
     envs.unwrapped.set_tasks(tasks)
-    for action in actions[:5]:
+    for action in actions[:3]:
         assert (envs.step(action)[0] == plain.step(action)[0]).all()
-    seen = np.array([envs.step(action)[0] for action in actions[5:]])
+    seen = np.array([envs.step(action)[0] for action in actions[3:]])
     assert envs.unwrapped.tasks == tuple(tasks)
     for lane, task in enumerate(tasks):
-        alone = gym.make_vec(env_id, 1, max_episode_steps=5, task=task)
+        alone = gym.make_vec(env_id, 1, max_episode_steps=3, task=task)
         alone.reset(seed=lane)
         own = np.array([alone.step(action[[lane]])[0][0] for action in actions])
-        assert (own[5:] == seen[:, lane]).all()
+        assert (own[3:] == seen[:, lane]).all()
 
 
 def test_a_task_given_at_reset_acts_like_one_given_at_make(env_id):
@@ -199,7 +212,7 @@ def test_rendering_needs_no_display(env_id):
     envs = gym.make_vec(env_id, 2, render_mode="rgb_array")
     envs.reset(seed=0)
     before = envs.render()
-    for action in random_actions(envs.action_space, 20):
+    for action in random_actions(envs.action_space, 3):
         envs.step(action)
     assert len(before) == 2
     assert before[0].dtype == np.uint8

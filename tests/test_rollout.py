@@ -98,3 +98,32 @@ def test_a_policy_for_another_environment_is_refused():
 def test_an_adapted_environment_refuses_to_be_copied():
     with pytest.raises(evergym.EvergymError, match="cannot be copied"):
         copy.deepcopy(evergym.environment("CartPole-v1").simulator())
+
+
+@pytest.mark.parametrize("env_id", [HARDCORE, "Pendulum-v1"])
+def test_a_population_and_a_recording_equal_plain_jobs(env_id):
+    rollout = Rollout(evergym.environment(env_id, max_episode_steps=5), threads=2)
+    policies, task = [random_policy(rollout, n, True) for n in range(3)], rollout.env.task
+    jobs = [Job(policy, task, seed) for policy in policies for seed in (7, 8)]
+    weights, returns = np.array([p.weights for p in policies]), rollout.run(jobs, 80).returns
+    together = rollout.run_population(policies[0], weights, [task] * 2, [7, 8], 80)
+    assert (together.returns == returns.reshape(3, 2)).all()
+    for job, episode, total in zip(jobs, rollout.record(jobs, 80), returns, strict=True):
+        env, state = gym.make(env_id), None
+        assert (episode.score, *episode.observations[0]) == (total, *env.reset(seed=job.seed)[0])
+        for step, action in enumerate(episode.actions):
+            own, state = job.policy.predict(episode.observations[step], state)
+            seen, reward, terminated, _, _ = env.step(action)
+            assert (own == action).all()
+            assert (seen == episode.observations[step + 1]).all()
+            assert episode.rewards[step] == np.float32(reward)
+            assert (episode.hidden[step] == state[0][0, len(seen) : len(seen) + 9]).all()
+        assert terminated == episode.terminated
+
+
+def test_exploring_replaces_that_share_of_actions():
+    rollout = Rollout(evergym.environment("MountainCar-v0"))
+    network = Network(rollout.observation_space, rollout.action_space, (), biases=False)
+    jobs = [Job(Policy(network, np.zeros(6)), rollout.env.task, n, explore=0.3) for n in range(30)]
+    actions = np.concatenate([episode.actions[:, 0] for episode in rollout.record(jobs)])
+    assert np.bincount(actions.astype(int)) / 6000 == pytest.approx([0.8, 0.1, 0.1], abs=0.02)

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from helpers import TINY_POET, WALKER, files_of
+from helpers import DOUBLE, SINGLE, TINY_POET, WALKER, files_of
 
 import evergym
 from evergym.runs.folder import RunFolder
@@ -21,6 +21,25 @@ SETTINGS = {
         "eval_every": 2,
     },
     "poet": TINY_POET,
+    "cma-es": {"hidden": 2, "max_episode_steps": 60, "population": 80, "patience": 3, "growth": 1},
+    "self-adaptive-es": {"hidden": [], "max_episode_steps": 60, "order": 3, "population": 80},
+    # Their goal is out of reach, so they go on until the budget ends.
+    "dynamic-programming": {
+        "env": SINGLE,
+        "max_episode_steps": 9000,
+        "discount": 0.9,
+        "samples": 8,
+    },
+    "estimation-exploration": {
+        "env": DOUBLE,
+        "max_episode_steps": 60,
+        "tests": "disagreement",
+        "test_steps": 5,
+        "simulators": 5,
+        "fit_generations": 2,
+        "generations": 3,
+        "population": 12,
+    },
 }
 every_algorithm = pytest.mark.parametrize(
     "algorithm", [a.name for a in evergym.catalogue()["algorithms"]]
@@ -28,9 +47,8 @@ every_algorithm = pytest.mark.parametrize(
 
 
 def train(algorithm, out, **arguments):
-    return evergym.train(
-        algorithm, WALKER, out, **{"report": False, **SETTINGS[algorithm], **arguments}
-    )
+    defaults = {"env": WALKER, "report": False, **SETTINGS[algorithm]}
+    return evergym.train(algorithm, out=out, **defaults | arguments)
 
 
 def outcome(run):
@@ -67,7 +85,7 @@ if pathlib.Path({str(out)!r}).exists():
     evergym.resume({str(out)!r}, **arguments)
 else:
     config = {str(whole.folder.config)!r}
-    evergym.train({algorithm!r}, {WALKER!r}, {str(out)!r}, config=config, **arguments)
+    evergym.train({algorithm!r}, {whole.config.env!r}, {str(out)!r}, config=config, **arguments)
 """
     blows = [
         signal.SIGKILL,

@@ -16,7 +16,7 @@ _MAX_CONDITION = 1e12
 
 # All that `ask` and `tell` carry from one generation to the next. Some exist only once it has run.
 _CARRIED = (
-    *("mean", "sigma", "pc", "pc2", "countiter", "countevals", "adapt_sigma.ps"),
+    *("mean", "mean_old", "sigma", "pc", "pc2", "countiter", "countevals", "adapt_sigma.ps"),
     *("sm.C", "sm.B", "sm.D", "sm.last_update", "sm.count_tell"),
     *("sigma_vec.scaling", "sigma_vec.is_identity"),
 )
@@ -106,6 +106,8 @@ class Search:
         self.restarts = state["restarts"]
         self._begin()
         self._records, self._stalled = state["records"], state["stalled"]
+        if state["cma"]["countiter"]:
+            self._cma.ask()  # the first call sets up what later ones need
         for name, value in state["cma"].items():
             owner, _, attribute = name.rpartition(".")
             setattr(getattr(self._cma, owner) if owner else self._cma, attribute, value)

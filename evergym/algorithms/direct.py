@@ -42,7 +42,7 @@ class DirectSearch(Algorithm):
         """The weights in the middle of the population."""
 
     def evaluate(self, weights: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
-        """Each candidate's mean return, on the same fresh episodes, and the generation's metrics."""
+        """Each candidate's mean return, on the same fresh episodes, and metrics."""
         seeds = draw_seeds(self.rng, self.config.episodes)
         tasks = [self.rollout.env.task] * len(seeds)
         returns = self.rollout.run_population(self.zero, weights, tasks, seeds).returns.mean(axis=1)

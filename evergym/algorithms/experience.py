@@ -114,4 +114,4 @@ class Walls:
     def crossed(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row: whether it is past a wall, and the reward of the first such wall."""
         past = np.hstack([observations < self.limits[0], observations > self.limits[1]])
-        return past.any(axis=1), self.rewards.ravel()[past.argmax(axis=1)]
+        return np.asarray(past.any(axis=1)), self.rewards.ravel()[past.argmax(axis=1)]

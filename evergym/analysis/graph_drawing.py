@@ -1,7 +1,7 @@
 """Lays out a state graph, and draws it."""
 
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 import numpy as np
@@ -47,12 +47,12 @@ def _layout(lengths: np.ndarray) -> np.ndarray:
 def _arrow(axes: Axes, points: list[complex], label: str, width: float) -> None:
     """A cubic Bézier curve, with its label near the middle, or faint if it has none."""
     curve = Path([(p.real, p.imag) for p in points], [Path.MOVETO, *[Path.CURVE4] * 3])
-    style = {"color": _INK, "linewidth": width, "alpha": 0.85 if label else 0.08}
+    style: dict[str, Any] = {"color": _INK, "linewidth": width, "alpha": 0.85 if label else 0.08}
     axes.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", mutation_scale=12, **style))
     if label:
         at = np.dot([0.166, 0.408, 0.334, 0.092], points)
         box = {"boxstyle": "round,pad=0.12", "facecolor": "white", "linewidth": 0, "alpha": 0.9}
-        text = {"ha": "center", "va": "center", "fontsize": 9, "parse_math": False}
+        text: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 9, "parse_math": False}
         axes.text(at.real, at.imag, label, color="#b02a4c", bbox=box, **text)
 
 
@@ -80,7 +80,7 @@ def draw(graph: "StateGraph", title: str) -> Figure:
     axes.set_axis_off()
     figure.suptitle(title, x=0.02, ha="left", fontsize=10, parse_math=False)
 
-    for (state, target), heard in arrows.items():
+    for (state, target), inputs in arrows.items():
         a, b = places[state], places[target]
         if state == target:  # a loop points into the widest gap between the state's other moves
             others = np.flatnonzero(((lengths == 1) | (lengths.T == 1))[state] * (places != a))
@@ -95,8 +95,8 @@ def draw(graph: "StateGraph", title: str) -> Figure:
             bend = (a + b) / 2 + (b - a) * (0.2j if totals[target, state] else 0.06j)
             a, b = (p + _RADIUS * (bend - p) / abs(bend - p) for p in (a, b))
             points = [a, (a + 2 * bend) / 3, (b + 2 * bend) / 3, b]
-        names = [name for name, _ in heard.most_common(_MAX_LABELS)] + ["…"] * (
-            len(heard) > _MAX_LABELS
+        names = [name for name, _ in inputs.most_common(_MAX_LABELS)] + ["…"] * (
+            len(inputs) > _MAX_LABELS
         )
         width = 0.7 + 1.8 * (totals[state, target] / totals.max()) ** 0.5
         _arrow(axes, points, " ".join(names), width)

@@ -140,8 +140,9 @@ def landscape(
     for `evaluate`.
     """
     saved, seeds = Run(run), Episodes(episodes=episodes, seed=seed).seeds()
+    asked: dict[str, Any] = {"weights": weights, "span": span, "size": size, "frames": frames}
     chosen, agent = (
-        Slice(weights=weights, span=span, size=size, frames=frames),
+        Slice(**asked),
         saved.policy(policy),
     )
     values, env = chosen.values(agent), saved.preview(policy, **changes)

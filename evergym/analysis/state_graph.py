@@ -88,9 +88,9 @@ def state_graph(
         key += lines
 
     ends = np.cumsum([len(episode.actions) for episode in played])[:-1]
-    inputs, outputs = ([part.tolist() for part in np.split(own, ends)] for own in (inputs, outputs))
+    heard, said = ([part.tolist() for part in np.split(own, ends)] for own in (inputs, outputs))
     hidden = [episode.hidden for episode in played]
-    graph = StateGraph.from_sequences(hidden, inputs, outputs, chosen.states, chosen.seed)
+    graph = StateGraph.from_sequences(hidden, heard, said, chosen.states, chosen.seed)
     graph = replace(graph.minimised() if minimise else graph, path=path)
     if path:
         graph.save(path, "\n".join(key))

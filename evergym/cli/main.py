@@ -89,9 +89,8 @@ def _eval(as_json: bool = False, **arguments: Any) -> None:
     )
     if "suite" in result:
         verdict = "passed" if result["passed"] else "failed"
-        print(
-            f"{result['suite']} {verdict}: {result['successes']} succeeded, {result['needed']} needed"
-        )
+        counts = f"{result['successes']} succeeded, and {result['needed']} had to"
+        print(f"{result['suite']} {verdict}: {counts}")
 
 
 def _watch(**arguments: Any) -> None:

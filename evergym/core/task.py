@@ -33,7 +33,7 @@ class Task(Settings):
     """The names of the values of `level`."""
 
     constants: ClassVar[tuple[str, ...]] = ()
-    """The fields that are physical constants: positive numbers that can be hidden, and estimated."""
+    """The fields that are physical constants: positive numbers to hide, and to estimate."""
 
     suite_names: ClassVar[tuple[str, ...]] = ()
     """The names that `suite` takes."""

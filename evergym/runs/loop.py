@@ -65,7 +65,7 @@ class _Recorder:
 
 
 def run(trainer: Trainer, folder: RunFolder, callbacks: Sequence[Callback], progress: bool) -> None:
-    """Train until the first iteration that ends past the budget or finishes, then write the summary."""
+    """Train until an iteration ends past the budget, or finishes; then write the summary."""
     with (
         closing(_Recorder(trainer, folder)) as recorder,
         _deferred_interrupts() as interrupted,

@@ -15,7 +15,7 @@ _RIDGE = 0.1  # in units of each input's spread
 def _bounds(
     edges: tuple[float, ...], seen: np.ndarray, walls: np.ndarray, width: float
 ) -> np.ndarray:
-    """The edges, with each open-ended cell closed at `width` times its neighbour's, or at a wall."""
+    """The edges, with open-ended cells closed at `width` times their neighbours', or at a wall."""
     low, high = seen.min(), seen.max()
     if len(edges) > 1:
         low = edges[0] - width * (edges[1] - edges[0])

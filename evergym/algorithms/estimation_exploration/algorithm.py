@@ -45,7 +45,11 @@ class EstimationExploration(Algorithm):
         """From scratch each time, so that a controller which failed is not tried again."""
         config = self.config
         settings = SearchConfig(
-            population=config.population, sigma=config.sigma, patience=_PATIENCE, growth=1
+            population=config.population,
+            sigma=config.sigma,
+            patience=_PATIENCE,
+            min_gain=0,
+            growth=1,
         )
         search = Search(settings, self.zero.weights, self.rng)
         best, most = self.zero.weights, -math.inf

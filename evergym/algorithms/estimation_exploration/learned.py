@@ -52,7 +52,7 @@ class Learned:
         self.network = Network(free[0], free[1], [inputs + config.units])
         # For each member: a row of weights for each input, then the biases.
         self.units = rng.standard_normal((config.simulators, inputs + 1, config.units))
-        self.genes = rng.uniform(*_GENE_RANGE, (config.simulators, 2))
+        self.genes = rng.uniform(_GENE_RANGE[0], _GENE_RANGE[1], (config.simulators, 2))
         self._tasks: list[Task] = []
 
     def tasks(self, count: int) -> list[Task]:

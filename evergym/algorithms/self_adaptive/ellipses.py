@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -22,7 +22,9 @@ _BEST, _OTHERS = "#ff4d4d", "white"
 
 
 def _heights(objective: "Objective", box: np.ndarray, generation: int) -> np.ndarray:
-    points = np.stack(np.meshgrid(*np.linspace(*box.T, _GRID).T), axis=2).reshape(-1, 2)
+    points = np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], _GRID).T), axis=2).reshape(
+        -1, 2
+    )
     return np.reshape(objective(points, generation), (_GRID, _GRID))
 
 
@@ -31,7 +33,8 @@ def _frames(
 ) -> Iterator[np.ndarray]:
     figure = Figure((7.2, 4.8), 100, layout="constrained")
     axes = figure.subplot_mosaic("wc;ss", height_ratios=[3.2, 1])
-    images, shapes, trails = [], [], []
+    images, trails = [], []
+    shapes: list[Any] = []
     for own, title in (
         (axes["w"], "every child's mutation ellipse"),
         (axes["c"], "the fittest, close up"),
@@ -51,7 +54,8 @@ def _frames(
     note = axes["c"].text(0.03, 0.03, "", color="white", fontsize=9)
     camera = Camera(figure, [*images, *shapes, *trails, curve, note])
 
-    every, sigmas, path, zoom = -(-config.generations // _MAX_FRAMES), [], [], 0.0
+    every, sigmas, zoom = -(-config.generations // _MAX_FRAMES), [], 0.0
+    path: list[np.ndarray] = []
     for generation, (children, fitness, parents) in enumerate(steps):
         sigmas.append(np.exp(parents.log_sigmas[0].mean()))
         path = [*path[-_TRAIL:], parents.positions[0]]

@@ -25,7 +25,7 @@ Objective = Callable[[np.ndarray, int], np.ndarray]
 """Takes a row for each point, and the generation. Gives each point's fitness: higher is better."""
 
 # Tuned on the moving peaks, for the adaptive and the fixed strategies alike.
-PEAKS_DEFAULTS = {
+PEAKS_DEFAULTS: dict[str, Any] = {
     "parents": 6,
     "sigma": 3.0,
     "sigma_min": 0.02,
@@ -59,7 +59,7 @@ class Track:
     """That point's fitness, and the geometric mean of its step sizes."""
 
     errors: np.ndarray | None = None
-    """On the peaks: how far the best since the last change fell short, averaged over evaluations."""
+    """On the peaks: the mean shortfall, over evaluations, of the best since the last change."""
 
     @property
     def offline_error(self) -> float:
@@ -72,7 +72,7 @@ def _generations(
     objective: Objective, box: np.ndarray, config: TrackConfig
 ) -> Iterator[Generation]:
     rng = np.random.default_rng(config.seed)
-    parents = founders(config, rng.uniform(*box.T, (config.parents, len(box))))
+    parents = founders(config, rng.uniform(box[:, 0], box[:, 1], (config.parents, len(box))))
     for generation in range(config.generations):
         children = breed(config, parents, rng)
         fitness = np.asarray(objective(children.positions.copy(), generation), float)

@@ -55,7 +55,7 @@ def draw(
         pygame.draw.aalines(canvas, _INK, True, corners)
         pygame.draw.aacircle(canvas, _PAPER, hinge, 2)
     if abs(push) > 0.01:
-        side = math.copysign(1, push)
+        side = 1 if push > 0 else -1
         tip = pygame.Vector2(centre - side * (_CART[0] / 2 + 3), body.centery)
         pygame.draw.line(canvas, _RED, tip - (side * 6, 0), tip - (side * 6 + 40 * push, 0), 3)
         pygame.draw.polygon(canvas, _RED, [tip, tip - (side * 8, 5), tip - (side * 8, -5)])

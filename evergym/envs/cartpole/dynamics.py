@@ -1,4 +1,4 @@
-"""Wieland's equations of motion, for one lane or a block. One pole is two with the second absent."""
+"""Wieland's equations of motion, for one lane or a block. A single pole has an absent twin."""
 
 import math
 from typing import NamedTuple

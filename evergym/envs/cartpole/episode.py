@@ -110,8 +110,8 @@ def _start(lanes: Lanes, lane: int, block: Block, k: int) -> None:
     block.sensor_noise.of[k], block.goal[k] = rules.sensor_noise, rules.goal
     for entry in range(ENTRIES):
         block.state[entry].of[k] = rules.start[entry]
+    noise = random_bits(lanes.streams, lane)
     if rules.start_noise:
-        noise = random_bits(lanes.streams, lane)
         for entry in range(rules.entries):
             block.state[entry].of[k] += rules.start_noise * normal(noise, entry)
 
@@ -152,7 +152,7 @@ def _lanes_with(order: int, orders: list[Byte], count: int) -> int:
     """A bit for each lane that has this order."""
     found = 0
     for k in range(count):
-        found |= np.int64(orders[k] == order) << k
+        found |= int(orders[k] == order) << k
     return found
 
 

@@ -12,7 +12,8 @@ from evergym.envs.cartpole.dynamics import FPS, MAX_FORCE, Cart, Pole, State, po
 from evergym.envs.cartpole.episode import BOUNDS, ENTRIES, Block, Rules, step_block
 from evergym.envs.cartpole.task import GRUAU_STEPS, PoleTask
 
-_SCALE = 4.8, 2, 0.52, 2, 0.52, 2  # what the benchmark's networks divide their inputs by
+# What the benchmark's networks divide their inputs by.
+_SCALE: tuple[float, ...] = 4.8, 2, 0.52, 2, 0.52, 2
 
 
 @kernel
@@ -56,12 +57,10 @@ class CartPoleSimulator(CompiledSimulator):
         pushes: int | None,
         reward: str,
     ) -> None:
-        self._seen = slice(0, len(task.start), 1 if velocities else 2)
+        self._seen: slice = slice(0, len(task.start), 1 if velocities else 2)
         self._options = self._seen.step, pushes, reward == "gruau"
-        self.observation_names, self.observation_scale = (
-            State._fields[self._seen],
-            _SCALE[self._seen],
-        )
+        self.observation_names = tuple(list(State._fields)[self._seen])
+        self.observation_scale = _SCALE[self._seen]
         self.hides_state = not velocities
         self.observation_space = Box(-BOUNDS[self._seen], BOUNDS[self._seen].copy())
         self.action_space = Discrete(pushes) if pushes else Box(-1, 1, (1,))
