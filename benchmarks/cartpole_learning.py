@@ -61,7 +61,7 @@ def direct_search():
     header()
     measure("cma-es", DOUBLE, 100, 20_000)
     runs = measure("cma-es", DOUBLE, 100, 50_000, velocities=False)
-    measure("cma-es", DOUBLE, 100, 50_000, velocities=False, hidden=3, sigma=0.3)
+    measure("cma-es", DOUBLE, 20, 50_000, velocities=False, hidden=3, sigma=0.3)
     measure("self-adaptive-es", DOUBLE, 20, 20_000)
     measure("self-adaptive-es", DOUBLE, 20, 50_000, velocities=False)
     starts = [run["suites"]["generalisation"] for run in runs if run["solved"]]
@@ -75,7 +75,7 @@ def dynamic_programming():
     measure("dynamic-programming", SINGLE, 20, 100)
     rows = {
         "one pole, plain counts": measure("dynamic-programming", SINGLE, 20, 100, prior=0),
-        "two poles": measure("dynamic-programming", DOUBLE, 20, 100),
+        "two poles": measure("dynamic-programming", DOUBLE, 20, 30),
     }
     for name, runs in rows.items():
         longest = [max(row["return"] for row in run["metrics"]) for run in runs]

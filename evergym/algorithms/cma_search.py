@@ -26,6 +26,7 @@ class SearchConfig(Settings):
     population: int | None = Field(
         None, ge=3, le=MAX_POPULATION, description="at first; by default 4 + 3 ln(weights)"
     )
+    selected: float = Field(0.5, gt=0, le=0.5, description="the share that the update follows")
     sigma: float = Field(0.5, gt=0, le=1e3, description="the step size at each start")
     patience: int | None = Field(
         None, ge=1, description="generations with no progress before a restart"
@@ -50,6 +51,7 @@ class Search:
         )
         options = {
             "popsize": self.population,
+            "CMA_mu": max(1, int(config.selected * self.population + 1e-9)),
             "randn": lambda *shape: self.rng.standard_normal(shape),
             "seed": np.nan,  # leaves NumPy's global stream alone
             "CMA_diagonal": size > FULL_COVARIANCE_UP_TO,
@@ -105,9 +107,11 @@ class Search:
     def restore(self, state: dict[str, Any]) -> None:
         self.restarts = state["restarts"]
         self._begin()
-        self._records, self._stalled = state["records"], state["stalled"]
         if state["cma"]["countiter"]:
-            self._cma.ask()  # the first call sets up what later ones need
+            self.tell(self.ask()[:, 0])  # its first generation sets up what later ones need
+        self._records, self._stalled = state["records"], state["stalled"]
         for name, value in state["cma"].items():
+            if name == "sm.B":
+                value = np.asfortranarray(value)  # as LAPACK gives it; products round by layout
             owner, _, attribute = name.rpartition(".")
             setattr(getattr(self._cma, owner) if owner else self._cma, attribute, value)

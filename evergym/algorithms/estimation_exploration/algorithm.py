@@ -43,14 +43,8 @@ class EstimationExploration(Algorithm):
 
     def _evolve(self, fitness: Callable[[np.ndarray], np.ndarray], generations: int) -> np.ndarray:
         """From scratch each time, so that a controller which failed is not tried again."""
-        config = self.config
-        settings = SearchConfig(
-            population=config.population,
-            sigma=config.sigma,
-            patience=_PATIENCE,
-            min_gain=0,
-            growth=1,
-        )
+        own = self.config.model_dump(include={"population", "sigma"})
+        settings = SearchConfig(**own, patience=_PATIENCE, growth=1)
         search = Search(settings, self.zero.weights, self.rng)
         best, most = self.zero.weights, -math.inf
         for _ in range(generations):
