@@ -104,6 +104,9 @@ class EstimationExploration(Algorithm):
                 self.latest = weights
             if self.finished or score >= self.best_return:
                 self.best, self.best_return = weights, score
+        if self.finished and real.data is not None:  # so that the estimates use every episode
+            metrics["model_error"], steps = self.simulators.fit(real.data)
+            self.imagined.steps += steps
         self.rollout.steps += self.imagined.steps
         return {"real_episodes": real.episodes, **metrics}
 
