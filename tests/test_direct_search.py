@@ -79,7 +79,14 @@ def test_a_saved_search_goes_on_exactly(tmp_path, size):
 
 def test_a_stuck_search_restarts_with_a_larger_population(tmp_path):
     # Nothing can be learned in one step.
-    arguments = {"max_episode_steps": 1, "patience": 3, "growth": 2, "min_gain": 0, "steps": 400}
+    arguments = {
+        "max_episode_steps": 1,
+        "population": 8,
+        "patience": 3,
+        "growth": 2,
+        "min_gain": 0,
+        "steps": 400,
+    }
     run = evergym.train("cma-es", DOUBLE, tmp_path, report=False, **arguments, until=[])
     sizes = np.diff([0] + [row["evaluations"] for row in run.metrics])
     assert sizes[:9].tolist() == [8] * 3 + [16] * 3 + [32] * 3
