@@ -1,6 +1,7 @@
 """The double pole's steps a second through each face, beside CartPole-v1's, in one run.
 
-Actions are random, so about one step in ten is a reset. Needs `pip install envpool`.
+Actions are random, so about one step in ten is a reset. EnvPool gets the best of 1, 2 and 4
+threads. Needs `pip install envpool`.
 """
 
 import argparse
@@ -30,30 +31,24 @@ def side(env, *lanes):
     return stepper(env, lambda seen: next(cycle))
 
 
-def best_envpool(lanes):
-    pools = {
-        threads: side(envpool.make_gymnasium(PEER, num_envs=lanes, num_threads=threads), lanes)
-        for threads in (1, 2, 4)
-    }
-    threads = min(pools, key=lambda threads: pools[threads](max(20, 300_000 // lanes // 8)))
-    return f"EnvPool on {threads} thread{'s' * (threads > 1)}", pools[threads]
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lanes", type=int, nargs="+", default=[1024])
     print_machine()
     print_header("face", "peer", "steps", "ours /s", "peer /s", "ratio")
     for lanes in parser.parse_args().lanes:
-        steps, face = min(20_000, 5_120_000 // lanes), f"`make_vec` of {lanes:,}"
-        name, pool = best_envpool(lanes)
+        steps, face = min(20_000, 2_048_000 // lanes), f"`make_vec` of {lanes:,}"
+        pool = [
+            side(envpool.make_gymnasium(PEER, num_envs=lanes, num_threads=threads), lanes)
+            for threads in (1, 2, 4)
+        ]
         for label, arguments in [
             ("", {}),
             (", 2 pushes", {"pushes": 2}),
             (", with noise", {"task": NOISY}),
         ]:
             ours = side(gym.make_vec(OURS, lanes, **arguments), lanes)
-            compare((face + label, name), ours, pool, lanes, steps)
+            compare((face + label, "EnvPool"), ours, pool, lanes, steps)
         ours, peer = side(gym.make_vec(OURS, lanes), lanes), side(gym.make_vec(PEER, lanes), lanes)
         compare((face, "Gymnasium's NumPy vector env"), ours, peer, lanes, steps)
     ours, peer = side(evergym.make_sb3_env(OURS, 64), 64), side(make_vec_env(PEER, 64), 64)

@@ -74,10 +74,13 @@ def stepper(env, act):
 
 
 def compare(label, ours, peer, lanes, steps):
-    """Two steppers take turns, so that a slow spell of the machine falls on both."""
-    sides = [ours, peer]
+    """Steppers take turns, so that a slow spell of the machine falls on all.
+
+    `peer` may be a list, of one peer with different settings. The fastest counts.
+    """
+    sides = [ours, *(peer if isinstance(peer, list) else [peer])]
     for side in sides:
         side(20)
     seconds = np.sum([[side(steps // TURNS) for side in sides] for _ in range(TURNS)], axis=0)
-    own, other = lanes * steps / seconds
+    own, other = lanes * steps / seconds[0], lanes * steps / seconds[1:].min()
     print_row(*label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}x")
