@@ -31,6 +31,7 @@ def frames(
         panel = ValuePanel(policy, simulator.observation_names)
     for seed in seeds:
         simulator.seed(0, seed)
+        policy.seed(seed)
         simulator.advance(np.array([RESET], np.uint8), None)
         state = None
         for step in itertools.count():

@@ -60,7 +60,7 @@ def state_graph(
     saved = Run(run)
     chosen = Coarseness(episodes=episodes, seed=seed, states=states, symbols=symbols)
     agent = saved.policy(policy)
-    if not (network := agent.network).recurrent:
+    if not (network := agent.network).has_memory:
         raise EvergymError(
             f"the policy of {saved.path} has no memory, so it has no states; train with --recurrent"
         )

@@ -20,7 +20,7 @@ from evergym.core.compiled.memory import (
 )
 from evergym.core.compiled.simd import clamp, fma
 from evergym.core.compiled.simulator import Lanes
-from evergym.core.network import Layout, act
+from evergym.core.forward import Layout, act
 from evergym.core.simulator import HOLD, RESET, STEP
 
 
@@ -38,6 +38,7 @@ class Ticket(Struct):
 class Result(Struct):
     score: Double
     steps: Long
+    level: Long
     success: Byte
     terminated: Byte
 
@@ -69,6 +70,7 @@ class Seat(Struct):
 
     job: Long
     result: Result
+    parameters: list[float]
     explore: float
     stream: Annotated[list[Bits64], 1]  # for random actions
 
@@ -97,9 +99,11 @@ def _refill(queue: Queue, desk: Desk, lane: int) -> int:
     seat.explore, seat.stream[0] = ticket.explore, ~ticket.seed
     task = tail(view(np.uint8, lanes.task_records), lane * queue.task_size)
     copy(task, tail(queue.tasks, ticket.task * queue.task_size), queue.task_size)
-    parameters = tail(desk.policies, lane * queue.policy_size)
-    copy(parameters, tail(queue.policies, ticket.policy * queue.policy_size), queue.policy_size)
+    seat.parameters = tail(queue.policies, ticket.policy * queue.policy_size)
     if ticket.sigma:
+        parameters = tail(desk.policies, lane * queue.policy_size)
+        copy(parameters, seat.parameters, queue.policy_size)
+        seat.parameters = parameters
         noise, sigma = tail(queue.noise, ticket.noise), ticket.sigma
         for i in range(view(Layout, queue.layout).num_weights):
             parameters[i] = fma(sigma, noise[i], parameters[i])
@@ -139,8 +143,15 @@ def _decide(queue: Queue, desk: Desk, lane: int) -> None:
     inputs = layout.sizes[0]
     seen = tail(view(np.float32, lanes.observations), lane * inputs)
     action = tail(view(np.float32, lanes.actions), lane * layout.num_heads)
-    parameters = tail(desk.policies, lane * queue.policy_size)
-    act(layout, parameters, seen, tail(desk.memory, lane * desk.memory_size), action)
+    act(
+        layout,
+        seat.parameters,
+        seen,
+        tail(desk.memory, lane * desk.memory_size),
+        action,
+        seat.stream,
+        layout.samples != 0,
+    )
     if seat.explore and uniform(seat.stream, 0) < seat.explore:
         _act_at_random(layout, seat.stream, action)
     if queue.keep_sums:
@@ -166,7 +177,7 @@ def work(queue_address: int, desk_address: int, ticks: int) -> bool:
                 seat.result.steps += 1
                 full = seat.result.steps + 1 == queue.trace_rows
                 if lanes.terminated[lane] or lanes.truncated[lane] or full:
-                    seat.result.success = lanes.success[lane]
+                    seat.result.success, seat.result.level = lanes.success[lane], lanes.levels[lane]
                     seat.result.terminated = lanes.terminated[lane]
                     if queue.trace_rows:
                         _trace(queue, desk, lane)

@@ -1,4 +1,4 @@
-"""What maps an observation to an action: a tanh network, with or without memory, or a table."""
+"""What maps an observation to an action: a network, with or without memory, or a table."""
 
 import math
 from collections.abc import Sequence
@@ -8,38 +8,13 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from evergym.core.compiled.jit import inline, kernel, routine
-from evergym.core.compiled.maths import tanh
-from evergym.core.compiled.memory import Long, Packed, Struct, copy, elements, tail, view
-from evergym.core.compiled.simd import clamp, fma, load, spread, store
+from evergym.core.compiled.memory import Packed
 from evergym.core.errors import EvergymError
+from evergym.core.forward import PADDING, Head, Layout, find_cells
 
 MAX_WEIGHTS = 4_000_000
-PADDING = 16  # outputs are computed this many at a time, so reads and writes run past the end
-_MAX_DEVIATIONS = 5  # where a normalised observation is clipped
-
-
-class Head(Struct):
-    """One entry of the action."""
-
-    choices: int  # the outputs to take the largest of; 0 for a continuous entry
-    low: float
-    high: float
-
-
-class Layout(Struct):
-    sizes: list[Long]  # inputs, each hidden layer, outputs
-    heads: list[Head]
-    num_layers: Long
-    num_heads: Long
-    num_weights: Long
-    num_units: Long
-    recurrent: Long
-    normalised: Long
-    biases: Long
-    is_table: Long
-    edges: list[float]  # of a table's cells, input after input
-    num_edges: list[Long]
+SHAPE = "hidden", "recurrent", "normalised", "biases", "edges", "lstm", "relu", "clipped", "samples"
+_GATES = "input gate", "forget gate", "candidate", "output gate"
 
 
 def _heads(space: Space[Any]) -> np.ndarray:
@@ -67,6 +42,11 @@ class Network:
 
     With `edges`, rising numbers for each input, it is a table: they split the observations into
     cells, and the weights are a row of outputs for each cell, in C order.
+
+    The hidden layer numbered `lstm` has memory alone. Its matrix takes its own last output too, and
+    gives the input, forget, candidate and output gates in turn. Other hidden layers are tanh or
+    `relu`. A bounded action goes through tanh, or is `clipped`. A network that `samples` draws each
+    discrete action from the softmax of its outputs; otherwise it takes the largest.
     """
 
     def __init__(
@@ -78,10 +58,17 @@ class Network:
         normalised: bool = False,
         biases: bool = True,
         edges: Sequence[Sequence[float]] | None = None,
+        lstm: int | None = None,
+        relu: bool = False,
+        clipped: bool = False,
+        samples: bool = False,
     ) -> None:
         self.observation_space, self.action_space = observation_space, action_space
         self.hidden, self.recurrent, self.normalised = tuple(hidden), recurrent, normalised
-        self.biases = biases
+        self.biases, self.lstm, self.relu = biases, lstm, relu
+        self.clipped, self.samples = clipped, samples
+        if lstm is not None and (recurrent or lstm not in range(len(hidden))):
+            raise EvergymError(f"lstm = {lstm} must be the one hidden layer with memory")
         self.edges = None if edges is None else tuple(tuple(map(float, own)) for own in edges)
         if not observation_space.is_np_flattenable:
             raise EvergymError(f"a network cannot take {observation_space}: its size is not fixed")
@@ -95,8 +82,15 @@ class Network:
         self.num_inputs, self.num_actions = spaces.flatdim(observation_space), len(heads)
         sizes = [self.num_inputs, *hidden, int(np.maximum(heads["choices"], 1).sum())]
         self.num_outputs = sizes[-1]
-        self.num_weights = sum((a + biases) * b for a, b in pairwise(sizes))
-        self.num_weights += recurrent * sum(size**2 for size in hidden)
+        self.memories = [recurrent or lstm == layer for layer in range(len(hidden))]
+        """For each hidden layer, whether it takes its own last output."""
+        self.matrices = [
+            (a + b * remembers + biases, b * (4 if layer == lstm else 1))
+            for layer, ((a, b), remembers) in enumerate(
+                zip(pairwise(sizes), [*self.memories, False], strict=True)
+            )
+        ]
+        self.num_weights = sum(map(math.prod, self.matrices))
         if self.edges is not None:
             if hidden or normalised or len(self.edges) != self.num_inputs:
                 raise EvergymError(
@@ -109,8 +103,9 @@ class Network:
             raise EvergymError(
                 f"the network has {self.num_weights:,} weights; the limit is {MAX_WEIGHTS:,}"
             )
-        # The units' values, then room for one layer's new ones.
-        self.memory_size = sum(sizes) + max(sizes[1:]) + PADDING
+        # The units' values, room for one layer's new ones, then an LSTM's cell.
+        cell = sum(sizes) + max(columns for _, columns in self.matrices) + PADDING
+        self.memory_size = cell + (0 if lstm is None else hidden[lstm] + PADDING)
         self.layout = Packed(
             Layout,
             sizes=np.array(sizes, np.int64),
@@ -122,6 +117,11 @@ class Network:
             recurrent=recurrent,
             normalised=normalised,
             biases=biases,
+            lstm=-1 if lstm is None else lstm,
+            relu=relu,
+            clipped=clipped,
+            samples=samples,
+            cell=cell,
             is_table=self.edges is not None,
             edges=np.array([edge for own in self.edges or () for edge in own], np.float32),
             num_edges=np.array(self.grid, np.int64) - 1,
@@ -130,7 +130,11 @@ class Network:
     @property
     def shape(self) -> tuple[Any, ...]:
         """The constructor's arguments after the spaces."""
-        return self.hidden, self.recurrent, self.normalised, self.biases, self.edges
+        return tuple(getattr(self, name) for name in SHAPE)
+
+    @property
+    def has_memory(self) -> bool:
+        return any(self.memories)
 
     @property
     def grid(self) -> tuple[int, ...]:
@@ -143,7 +147,7 @@ class Network:
     def cells(self, rows: np.ndarray) -> np.ndarray:
         """The cell of a table that each row of inputs falls in."""
         rows, cells = np.ascontiguousarray(rows, np.float32), np.empty(len(rows), np.int64)
-        _find_cells(self.layout.address, rows, cells)
+        find_cells(self.layout.address, rows, cells)
         return cells
 
     def weight_name(self, index: int, input_names: Sequence[str] | None = None) -> str:
@@ -155,16 +159,13 @@ class Network:
             *([f"h{n}.{i}" for i in range(size)] for n, size in enumerate(self.hidden, 1)),
             [f"output {i}" for i in range(self.num_outputs)],
         ]
-        for before, after in pairwise(layers):
-            remembers = self.recurrent and after is not layers[-1]
-            sources = (
-                before + [f"last {unit}" for unit in after] * remembers + ["bias"] * self.biases
-            )
-            source, target = divmod(index, len(after))
-            if source < len(sources):
-                break
-            index -= len(sources) * len(after)
-        return f"{sources[source]} → {after[target]}"
+        layer = 0
+        while index >= (size := math.prod(self.matrices[layer])):
+            layer, index = layer + 1, index - size
+        (source, column), after = divmod(index, self.matrices[layer][1]), layers[layer + 1]
+        own = [f"last {unit}" for unit in after] if [*self.memories, False][layer] else []
+        gate = f" ({_GATES[column // len(after)]})" if layer == self.lstm else ""
+        return f"{[*layers[layer], *own, 'bias'][source]} → {after[column % len(after)]}{gate}"
 
     def check_fits(self, observation_space: Space[Any], action_space: Space[Any]) -> None:
         for what, own, other in [
@@ -183,96 +184,3 @@ class Network:
         if not np.issubdtype(space.dtype, np.floating):
             rows = np.rint(rows)
         return rows.astype(space.dtype).reshape(len(rows), *space.shape or ())
-
-
-@inline
-def _layer(
-    weights: list[float],
-    x: list[float],
-    inputs: int,
-    y: list[float],
-    outputs: int,
-    biases: int,
-    squash: bool,
-) -> None:
-    for start in range(0, outputs, PADDING):
-        # Two sums halve the chain of dependent operations.
-        even = load(weights, inputs * outputs + start, PADDING)
-        odd = spread(0, even)
-        even = even if biases else odd
-        for i in range(0, inputs - 1, 2):
-            even = fma(x[i], load(weights, i * outputs + start, PADDING), even)
-            odd = fma(x[i + 1], load(weights, (i + 1) * outputs + start, PADDING), odd)
-        if inputs & 1:
-            even = fma(x[inputs - 1], load(weights, (inputs - 1) * outputs + start, PADDING), even)
-        store(y, start, tanh(even + odd) if squash else even + odd)
-
-
-@inline
-def _cell(layout: Layout, seen: list[float]) -> int:
-    cell, edges = 0, layout.edges
-    for i in range(layout.sizes[0]):
-        cell *= layout.num_edges[i] + 1
-        for edge in range(layout.num_edges[i]):
-            cell += seen[i] >= edges[edge]
-        edges = tail(edges, layout.num_edges[i])
-    return cell
-
-
-@kernel
-def _find_cells(layout: int, rows: np.ndarray, cells: np.ndarray) -> None:
-    for row in range(len(rows)):
-        cells[row] = _cell(view(Layout, layout), elements(rows[row]))
-
-
-@inline
-def _decode(layout: Layout, outputs: list[float], action: list[float]) -> None:
-    for index in range(layout.num_heads):
-        head = layout.heads[index]
-        if head.choices:
-            best = 0
-            for choice in range(1, head.choices):
-                best = choice if outputs[choice] > outputs[best] else best
-            action[index] = head.low + best
-        else:
-            half, value = (head.high - head.low) / 2, outputs[0]
-            if half < np.inf:
-                value = fma(tanh(value), half, head.low + half)
-            action[index] = clamp(value, head.low, head.high)
-        outputs = tail(outputs, max(head.choices, 1))
-
-
-@routine
-def act(
-    layout: Layout,
-    parameters: list[float],
-    seen: list[float],
-    memory: list[float],
-    action: list[float],
-) -> None:
-    """`parameters` are a policy's, and `memory` is zero at the start of an episode."""
-    if layout.is_table:
-        _decode(layout, tail(parameters, _cell(layout, seen) * layout.sizes[1]), action)
-        return
-    inputs = layout.sizes[0]
-    if layout.normalised:
-        mean, deviation = (
-            tail(parameters, layout.num_weights),
-            tail(parameters, layout.num_weights + inputs),
-        )
-        for i in range(inputs):
-            memory[i] = clamp((seen[i] - mean[i]) / deviation[i], -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
-    else:
-        copy(memory, seen, inputs)
-    weights, x, fresh = parameters, memory, tail(memory, layout.num_units)
-    for layer in range(layout.num_layers):
-        size, outputs, is_hidden = (
-            layout.sizes[layer],
-            layout.sizes[layer + 1],
-            layer < layout.num_layers - 1,
-        )
-        inputs = size + outputs if layout.recurrent and is_hidden else size
-        _layer(weights, x, inputs, fresh, outputs, layout.biases, is_hidden)
-        weights, x = tail(weights, (inputs + layout.biases) * outputs), tail(x, size)
-        copy(x, fresh, outputs)
-    _decode(layout, x, action)

@@ -1,5 +1,6 @@
 """A policy: a network with weights. It runs without torch, and loads without running any code."""
 
+import secrets
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +13,19 @@ from evergym.core.compiled.jit import kernel
 from evergym.core.compiled.memory import elements, view
 from evergym.core.errors import EvergymError
 from evergym.core.files import pack, unpack, write_atomically
-from evergym.core.network import PADDING, Layout, Network, act
+from evergym.core.forward import PADDING, Layout, act
+from evergym.core.network import SHAPE, Network
 
 
 @kernel
 def _act_on_rows(
-    layout: int, parameters: np.ndarray, seen: np.ndarray, memory: np.ndarray, actions: np.ndarray
+    layout: int,
+    parameters: np.ndarray,
+    seen: np.ndarray,
+    memory: np.ndarray,
+    actions: np.ndarray,
+    stream: np.ndarray,
+    sample: bool,
 ) -> None:
     for row in range(len(seen)):
         act(
@@ -26,6 +34,8 @@ def _act_on_rows(
             elements(seen[row]),
             elements(memory[row]),
             elements(actions[row]),
+            elements(stream),
+            sample,
         )
 
 
@@ -52,38 +62,47 @@ class Policy:
         normaliser = np.zeros(0) if self.normaliser is None else self.normaliser.ravel()
         return np.concatenate([self.weights, normaliser, np.zeros(PADDING)], dtype=np.float32)
 
+    @cached_property
+    def _stream(self) -> np.ndarray:
+        return np.array([secrets.randbits(64)], np.uint64)
+
+    def seed(self, seed: int) -> None:
+        """Fix the actions that it samples: they are then those of a rollout's job with this seed."""
+        self._stream[0] = ~seed % 2**64
+
     def predict(
         self,
         observation: Any,
         state: tuple[np.ndarray, ...] | None = None,
         episode_start: np.ndarray | None = None,
-        deterministic: bool = True,
+        deterministic: bool | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        """The action for one observation or a batch, as in Stable-Baselines3. It is never random.
+        """The action for one observation or a batch, as in Stable-Baselines3.
 
         A recurrent policy also returns its state: pass that back with the next observation.
+        One that was trained by sampling discrete actions samples them, unless `deterministic`.
         """
         network = self.network
         seen, is_batch = spaces.features(network.observation_space, observation)
         memory = np.zeros((len(seen), network.memory_size), np.float32)
-        if network.recurrent and state is not None:
+        if network.has_memory and state is not None:
             memory[...] = state[0]
             if episode_start is not None:
                 memory[np.asarray(episode_start, bool).reshape(len(seen))] = 0
         rows = np.empty((len(seen), network.num_actions), np.float32)
-        _act_on_rows(network.layout.address, self.parameters, seen, memory, rows)
+        sample = network.samples and not deterministic
+        _act_on_rows(
+            network.layout.address, self.parameters, seen, memory, rows, self._stream, sample
+        )
         actions = network.actions(rows)
-        return actions if is_batch else actions[0], (memory,) if network.recurrent else None
+        return actions if is_batch else actions[0], (memory,) if network.has_memory else None
 
     def to_bytes(self, **notes: Any) -> bytes:
         network = self.network
         description = {
             "observation_space": spaces.to_json(network.observation_space),
             "action_space": spaces.to_json(network.action_space),
-            "hidden": network.hidden,
-            "recurrent": network.recurrent,
-            "biases": network.biases,
-            "edges": network.edges,
+            **{name: getattr(network, name) for name in SHAPE},
         }
         return pack(
             {**notes, **description, "weights": self.weights, "normaliser": self.normaliser}
@@ -100,11 +119,8 @@ class Policy:
             network = Network(
                 spaces.from_json(saved["observation_space"]),
                 spaces.from_json(saved["action_space"]),
-                saved["hidden"],
-                bool(saved["recurrent"]),
-                saved["normaliser"] is not None,
-                bool(saved.get("biases", True)),
-                saved.get("edges"),
+                **{name: saved[name] for name in SHAPE if name in saved}
+                | {"normalised": saved["normaliser"] is not None},
             )
             return cls(network, saved["weights"], saved["normaliser"])
         except (KeyError, TypeError, ValueError, AssertionError) as error:

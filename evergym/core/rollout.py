@@ -60,6 +60,8 @@ class Scores(NamedTuple):
     observation_sums: np.ndarray
     """For a normalised network: the sum of the job's observations, and of their squares."""
 
+    levels: np.ndarray
+
 
 class Episode(NamedTuple):
     """A recording, with a row for each step. Observations are flat, and have the last one too."""
@@ -110,6 +112,7 @@ class Rollout:
             self.observation_names = probe.observation_names
             self.observation_scale = probe.observation_scale
             self.hides_state, self.preview_steps = probe.hides_state, probe.preview_steps
+            self.level_names = probe.level_names
             self._fused = probe.step_address is not None
             # Compile now, so that no run is charged for it.
             probe.advance(np.array([RESET], np.uint8), None)
@@ -119,7 +122,13 @@ class Rollout:
 
     def run(self, jobs: Sequence[Job], max_steps: int | None = None) -> Scores:
         if not jobs:
-            return Scores(np.zeros(0), np.zeros(0, int), np.zeros(0, bool), np.zeros((0, 2, 0)))
+            return Scores(
+                np.zeros(0),
+                np.zeros(0, int),
+                np.zeros(0, bool),
+                np.zeros((0, 2, 0)),
+                np.zeros(0, int),
+            )
         batch = self._batch(jobs)
         return self._scores(batch, max_steps, batch.network.normalised, (len(jobs),))
 
@@ -157,7 +166,7 @@ class Rollout:
             1,
             network.num_inputs,
             network.num_actions,
-            network.recurrent * sum(network.hidden),
+            network.has_memory * sum(network.hidden),
         ]
         if not limit or len(jobs) * (limit + 1) * sum(widths) > _MAX_RECORDED:
             raise EvergymError(
@@ -169,7 +178,7 @@ class Rollout:
             batch, limit, traces=traces, trace_rows=limit + 1, trace_width=sum(widths)
         )
         episodes, (a, b, c, _) = [], np.cumsum(widths)
-        for trace, (score, steps, success, terminated) in zip(
+        for trace, (score, steps, _, success, terminated) in zip(
             traces, results.tolist(), strict=True
         ):
             rows = trace[: steps + 1].copy()
@@ -183,7 +192,11 @@ class Rollout:
         sums = np.zeros((*shape, 2, batch.network.num_inputs * keep_sums))
         results = self._play(batch, max_steps, sums=sums, keep_sums=keep_sums).reshape(shape)
         return Scores(
-            results["score"].copy(), results["steps"].copy(), results["success"] > 0, sums
+            results["score"].copy(),
+            results["steps"].copy(),
+            results["success"] > 0,
+            sums,
+            results["level"].copy(),
         )
 
     def _play(self, batch: _Batch, max_steps: int | None, **outputs: Any) -> np.ndarray:
@@ -283,6 +296,7 @@ def _run_from_python(queue: Packed, batch: _Batch, simulator: Simulator) -> None
     network, count = batch.network, simulator.num_lanes
     mirrored = {
         "rewards": np.zeros(count),
+        "levels": np.zeros(count, np.int64),
         **{name: np.zeros(count, bool) for name in ("terminated", "truncated", "success")},
     }
     orders = np.zeros(count, np.uint8)

@@ -16,7 +16,10 @@ HOLD, STEP, RESET = 0, 1, 2
 MAX_LANES = 65_536
 MAX_THREADS = 1024
 
-TRAITS = "fps", "observation_names", "observation_scale", "hides_state", "preview_steps"
+TRAITS = (
+    *("fps", "observation_names", "observation_scale", "hides_state", "preview_steps"),
+    *("level_names", "action_names", "keys"),
+)
 
 
 class Simulator(ABC):
@@ -24,6 +27,7 @@ class Simulator(ABC):
 
     A lane's results depend on its task, seed and actions alone: never on the number of lanes, its
     place among them or the thread count. The result arrays are live, and `advance` overwrites them.
+    One with discrete actions may have `action_masks()`: a row of legal actions for each lane.
     """
 
     observation_space: Space[Any]
@@ -44,6 +48,13 @@ class Simulator(ABC):
     preview_steps: int | None = None
     """Where an episode can last for hours: how much of it films, landscapes and graphs show."""
 
+    level_names: tuple[str, ...] = ()
+    """Where an episode advances through levels: their names, from 1. `levels` then counts them."""
+
+    action_names: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    """For a person to play turn by turn: the key for each discrete action, as pygame names it."""
+
     step_address: int | None = None
     """Set where a rollout may call the compiled step in place of `advance`."""
 
@@ -54,6 +65,10 @@ class Simulator(ABC):
         self.terminated = np.zeros(num_lanes, bool)
         self.truncated = np.zeros(num_lanes, bool)
         self.success = np.zeros(num_lanes, bool)
+        self.levels = np.zeros(num_lanes, np.int64)
+
+    def check_task(self, task: Task) -> None:  # noqa: B027
+        """Refuse a task that cannot be run, and change nothing."""
 
     def set_task(self, lane: int, task: Task) -> None:
         """Give a lane the task for its episodes from the next reset on."""
@@ -81,6 +96,14 @@ class Simulator(ABC):
         """After a reset, put each lane in the state that its observation shows."""
         raise EvergymError("its observations do not give its whole state")
 
+    def state(self) -> dict[str, Any] | None:
+        """The running episodes, as arrays and JSON values; None if they cannot be saved."""
+        return None
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go on from a `state` of a simulator with the same arguments and tasks."""
+        raise EvergymError("this environment's episodes cannot be restored")
+
     def prepare_to_draw(self) -> None:  # noqa: B027
         """Called before the first reset by whoever will call `draw`."""
 
@@ -102,6 +125,9 @@ class Wrapper(Simulator):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "inner"), name)
+
+    def check_task(self, task: Task) -> None:
+        self.inner.check_task(task)
 
     def set_task(self, lane: int, task: Task) -> None:
         self.inner.set_task(lane, task)

@@ -3,13 +3,14 @@
 import functools
 import warnings
 from importlib import metadata
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium as gym
 
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.family import Family
 
+T = TypeVar("T")
 GROUPS = ("envs", "algorithms", "wrappers", "bonuses")
 
 
@@ -51,6 +52,14 @@ def load(group: str, name: str) -> Any:
         raise EvergymError(
             f"plugin {name!r} of {package_of(entry)} failed to load: {error!r}"
         ) from error
+
+
+def subclass(group: str, name: str, base: type[T]) -> type[T]:
+    found = load(group, name)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        package = package_of(entries(group)[name])
+        raise EvergymError(f"plugin {name!r} of {package} is not an evergym {base.__name__}")
+    return found
 
 
 @functools.cache

@@ -92,11 +92,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def algorithm_type(name: str) -> "type[Algorithm]":
     from evergym.core.algorithm import Algorithm
 
-    found = plugins.load("algorithms", name)
-    if not (isinstance(found, type) and issubclass(found, Algorithm)):
-        package = plugins.package_of(plugins.entries("algorithms")[name])
-        raise EvergymError(f"plugin {name!r} of {package} is not an evergym Algorithm")
-    return found
+    return plugins.subclass("algorithms", name, Algorithm)  # type: ignore[type-abstract]
 
 
 def models(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:

@@ -30,7 +30,7 @@ class Face:
             "render_fps": self.simulator.fps,
         }
         self._default_task = env.task
-        self._started = False
+        self._has_levels, self._started = bool(self.simulator.level_names), False
         self._window: Window | None = None
 
     def _set_tasks(self, lanes: Sequence[int], tasks: Any) -> None:
@@ -41,6 +41,8 @@ class Face:
         if len(tasks) != len(lanes):
             raise EvergymError(f"got {len(tasks)} tasks for {len(lanes)} environments")
         checked = [self._default_task.updated(task) for task in tasks]
+        for task in checked:
+            self.simulator.check_task(task)
         for lane, task in zip(lanes, checked, strict=True):
             self.simulator.set_task(lane, task)
 

@@ -52,6 +52,10 @@ class SB3Env(VecEnv):
                 "TimeLimit.truncated": bool(truncated[lane] and not terminated[lane]),
                 "terminal_observation": batch["final_obs"][lane],
             }
+        if "level" in batch:
+            levels = batch["level"] + batch.get("final_info", {}).get("level", 0)
+            for info, level in zip(infos, levels.tolist(), strict=True):
+                info["level"] = level
         return observations, rewards.astype(np.float32), dones, infos
 
     def _attribute(self, name: str, lane: int) -> Any:
@@ -64,6 +68,9 @@ class SB3Env(VecEnv):
             "action_space": self.vector.single_action_space,
             **self._attributes[lane],
         }
+        if name == "action_masks" and name not in single:
+            masks = self.vector.action_masks
+            return lambda: masks()[lane]
         if name in ("reset", "step", "close"):
             raise EvergymError(f"the environments {name} together; call {name} on the VecEnv")
         return single[name] if name in single else getattr(self.vector, name)
@@ -82,6 +89,8 @@ class SB3Env(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
+        if method_name == "action_masks" and indices is None:
+            return list(self.vector.action_masks())
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
 
     def env_is_wrapped(self, wrapper_class: Any, indices: VecEnvIndices = None) -> list[bool]:

@@ -1,6 +1,6 @@
 """The `gymnasium.Env` face: a batch of one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -30,13 +30,24 @@ class SingleEnv(Face, gym.Env[Any, Any]):
         """From the next reset on. A dict gives changes to the task that the env was made with."""
         self._set_tasks([0], [task])
 
+    @property
+    def action_masks(self) -> Callable[[], np.ndarray]:
+        """Gives the legal actions. Only an environment that has masks has this attribute."""
+        masks = self.simulator.action_masks  # type: ignore[attr-defined]
+        return lambda: masks()[0]
+
+    def _with_level(self, info: dict[str, Any]) -> dict[str, Any]:
+        if self._has_levels:
+            info["level"] = self.simulator.levels.item()
+        return info
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         self._reset(_RESET, {} if seed is None else {0: seed}, (options or {}).get("task"))
         if seed is not None:
             super().reset(seed=int(seed))
-        return lane_of(self.simulator.observations, 0), {}
+        return lane_of(self.simulator.observations, 0), self._with_level({})
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulator = self.simulator
@@ -45,12 +56,13 @@ class SingleEnv(Face, gym.Env[Any, Any]):
         simulator.advance(_STEP, self._checked(action)[None])
         if self.render_mode == "human":
             self._show()
+        info = {"is_success": simulator.success.item()}
         return (
             lane_of(simulator.observations, 0),
             simulator.rewards.item(),
             simulator.terminated.item(),
             simulator.truncated.item(),
-            {"is_success": simulator.success.item()},
+            self._with_level(info) if self._has_levels else info,
         )
 
     def render(self) -> Any:

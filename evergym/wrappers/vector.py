@@ -1,6 +1,6 @@
 """The `gymnasium.vector.VectorEnv` face, in all three autoreset modes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,16 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
             raise EvergymError(f"indices must be from 0 to {self.num_envs - 1}, not {indices}")
         self._set_tasks(lanes, tasks)
 
+    @property
+    def action_masks(self) -> Callable[[], np.ndarray]:
+        """Gives each environment's legal actions. Only those that have masks have this attribute."""
+        return self.simulator.action_masks  # type: ignore[attr-defined, no-any-return]
+
+    def _levels(self, mask: np.ndarray) -> dict[str, Any]:
+        if not self._has_levels:
+            return {}
+        return {"level": self.simulator.levels * mask, "_level": mask.copy()}
+
     def reset(
         self,
         *,
@@ -74,7 +84,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         given = {lane: seed for lane, seed in enumerate(seeds) if seed is not None}
         self._reset(mask * np.uint8(RESET), given, options.get("task"))
         super().reset(seed=None if seeds[0] is None else int(seeds[0]))
-        return map_arrays(np.ndarray.copy, self.simulator.observations), {}
+        return map_arrays(np.ndarray.copy, self.simulator.observations), self._levels(mask)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         simulator, mode = self.simulator, self.autoreset_mode
@@ -88,6 +98,8 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         rewards, terminated = simulator.rewards.copy(), simulator.terminated.copy()
         truncated = simulator.truncated.copy()
         infos: dict[str, Any] = {"is_success": simulator.success.copy(), "_is_success": ~ended}
+        if self._has_levels:
+            infos |= self._levels(np.ones(self.num_envs, bool))
         if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
             infos |= self._restart(ended)
         if self.render_mode == "human":
@@ -105,10 +117,12 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         for lane in np.flatnonzero(ended).tolist():
             last[lane] = lane_of(simulator.observations, lane)
         final = {"is_success": simulator.success & ended, "_is_success": ended.copy()}
+        final |= self._levels(ended)
         simulator.advance(ended * np.uint8(RESET), None)
         return {
             "is_success": simulator.success.copy(),
             "_is_success": ~ended,
+            **self._levels(np.ones(self.num_envs, bool)),
             "final_obs": last,
             "_final_obs": ended.copy(),
             "final_info": final,

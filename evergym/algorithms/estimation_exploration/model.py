@@ -10,7 +10,7 @@ from evergym.core.compiled.maths import uniform
 from evergym.core.compiled.memory import Address, Long, Struct, copy, tail, view
 from evergym.core.compiled.simd import clamp
 from evergym.core.compiled.simulator import CompiledSimulator, Lanes, count_step
-from evergym.core.network import PADDING, Layout, act
+from evergym.core.forward import PADDING, Layout, act
 from evergym.core.simulator import HOLD, RESET
 from evergym.core.task import Task
 
@@ -74,7 +74,7 @@ def _step(address: int, start: int, stop: int) -> None:
         actions = layout.sizes[0] - size
         copy(own.inputs, seen, size)
         copy(tail(own.inputs, size), tail(view(np.float32, lanes.actions), lane * actions), actions)
-        act(layout, model.parameters, own.inputs, own.memory, own.outputs)
+        act(layout, model.parameters, own.inputs, own.memory, own.outputs, lanes.streams, False)
         lanes.rewards[lane] = clamp(own.outputs[size], model.least_reward, model.most_reward)
         for index in range(size):
             entry, value = model.entries[index], seen[index] + own.outputs[index]

@@ -24,6 +24,7 @@ from evergym.core.compiled.simd import width_of
 
 Double = Annotated[float, np.float64]
 Long = Annotated[int, np.int64]
+Short = Annotated[int, np.int16]
 Byte = Annotated[int, np.uint8]
 Bits64 = Annotated[Any, np.uint64]
 Address = Long
@@ -225,6 +226,24 @@ def _stack(kind: types.Type, length: Any, *kinds: types.Type) -> Any:
 def integers(_: Any, length: Any) -> Any:
     """Room on the stack for a constant number of integers."""
     return _stack(types.int64, length, length)
+
+
+@intrinsic(prefer_literal=True)
+def floats(_: Any, length: Any) -> Any:
+    """Room on the stack for a constant number of float32."""
+    return _stack(types.float32, length, length)
+
+
+@intrinsic(prefer_literal=True)
+def local(_: Any, cls: Any, length: Any) -> Any:
+    """Room on the stack for a constant number of structs."""
+    words = -(-cls.instance_type.struct.dtype.itemsize * length.literal_value // 8)
+
+    def codegen(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+        with builder.goto_entry_block():
+            return builder.bitcast(builder.alloca(ir.IntType(64), words), _BYTES)
+
+    return cls.instance_type(cls, length), codegen
 
 
 @intrinsic(prefer_literal=True)

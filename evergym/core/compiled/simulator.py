@@ -30,11 +30,15 @@ class Lanes(Struct):
     terminated: list[Byte]
     truncated: list[Byte]
     success: list[Byte]
+    levels: list[Long]
     actions: Address
     observations: Address
     task_records: Address
     states: Address
     max_steps: Long  # 0 for no limit
+
+
+_RUNNING = "streams", "steps", "terminated", "truncated", "levels", "observations", "states"
 
 
 @inline
@@ -97,6 +101,9 @@ class CompiledSimulator(Simulator):
         bounds = [min(blocks * i // chunks * BLOCK, self.num_lanes) for i in range(chunks + 1)]
         return Crew(self.step_address, self.lanes, bounds, threads)
 
+    def check_task(self, task: Task) -> None:
+        self.encode(task)
+
     def set_task(self, lane: int, task: Task) -> None:
         self.task_records[lane] = self.encode(task)
         super().set_task(lane, task)
@@ -120,6 +127,16 @@ class CompiledSimulator(Simulator):
         if self._crew:
             return self._crew.run
         return partial(self._compiled.entry_point, self.lanes.address, 0, self.num_lanes)
+
+    def state(self) -> dict[str, Any] | None:
+        arrays = {name: getattr(self, name).view(np.uint8) for name in _RUNNING}
+        return {"layout": str(self.states.dtype), **arrays}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        if state["layout"] != str(self.states.dtype):
+            raise EvergymError("the episodes were saved by a version that laid them out otherwise")
+        for name in _RUNNING:
+            getattr(self, name).view(np.uint8)[...] = state[name]
 
     def close(self) -> None:
         self.__dict__.pop("_step", None)

@@ -10,7 +10,7 @@ from evergym.core.compiled.jit import kernel
 from evergym.core.compiled.memory import view
 from evergym.core.compiled.simulator import Lanes
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import RESET
+from evergym.core.simulator import RESET, Simulator
 from evergym.envs.walker import body
 from evergym.envs.walker.episode import after_physics, before_physics
 from evergym.envs.walker.simulator import WalkerSimulator
@@ -110,6 +110,7 @@ class World:
 
 class Box2DSimulator(WalkerSimulator):
     step_address = None
+    state = Simulator.state
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

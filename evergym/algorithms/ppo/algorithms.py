@@ -1,0 +1,80 @@
+"""The plugins. They share one learner, and load torch only when a run begins."""
+
+from typing import Any
+
+import numpy as np
+
+from evergym.algorithms.ppo import config as configs
+from evergym.algorithms.ppo.progress import Progress
+from evergym.core.algorithm import Agent, Algorithm
+from evergym.core.errors import missing_extra
+from evergym.core.policy import Policy
+from evergym.core.rollout import Rollout
+
+
+class PPO(Algorithm):
+    """Proximal policy optimisation, from Stable-Baselines3."""
+
+    Config: Any = configs.PPOConfig
+
+    def __init__(
+        self, config: configs.LearnerConfig, rollout: Rollout, rng: np.random.Generator
+    ) -> None:
+        super().__init__(config, rollout, rng)
+        try:
+            from evergym.algorithms.ppo.learner import Learner
+        except ImportError:
+            raise missing_extra("this algorithm", "sb3") from None
+        self.learner = Learner(config, rollout.env, rollout.threads, rng)
+        self.progress = Progress(len(rollout.level_names))
+        self.peak = self.learner.policy()
+
+    def iterate(self) -> dict[str, Any]:
+        episodes, metrics = self.learner.learn()
+        self.rollout.steps += self.config.num_envs * self.config.n_steps
+        summary, is_peak = self.progress.add(episodes, self.rollout.steps)
+        if is_peak:
+            self.peak = self.learner.policy()
+        return summary | metrics
+
+    def agents(self) -> dict[str, Agent]:
+        policies = {"last": self.learner.policy(), "peak": self.peak}
+        # A curious agent moves on once it has nothing left to learn.
+        names = reversed(policies) if self.learner.curiosity else policies
+        return {name: Agent(policies[name], self.rollout.env.task) for name in names}
+
+    def assess(self, rng: np.random.Generator) -> dict[str, Any]:
+        return self.progress.summary()
+
+    def state(self) -> dict[str, Any]:
+        peak = [self.peak.weights, self.peak.normaliser]
+        return {"learner": self.learner.state(), "progress": self.progress.state(), "peak": peak}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.learner.restore(state["learner"])
+        self.progress.restore(state["progress"])
+        self.peak = Policy(self.peak.network, *state["peak"])
+
+
+class RecurrentPPO(PPO):
+    """PPO with an LSTM, from sb3-contrib."""
+
+    Config = configs.RecurrentConfig
+
+
+class RND(PPO):
+    """PPO with random network distillation."""
+
+    Config = configs.RNDConfig
+
+
+class BYOLExplore(PPO):
+    """PPO, curious about what its world model gets wrong."""
+
+    Config = configs.ExploreConfig
+
+
+class BYOLHindsight(PPO):
+    """BYOL-Explore that is not lured by noise."""
+
+    Config = configs.HindsightConfig

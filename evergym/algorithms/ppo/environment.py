@@ -1,0 +1,73 @@
+"""The learner's view of an environment: flat observations, and no work for each lane."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError
+from evergym.core.simulator import RESET, STEP
+from evergym.core.spaces import features
+from evergym.wrappers.sb3 import SB3Env
+
+_NOTHING: dict[str, Any] = {}  # the info of every step that ends no episode
+
+
+class TrainingEnv(SB3Env):
+    def __init__(self, env: Environment, num_envs: int, num_threads: int) -> None:
+        super().__init__(env, num_envs, num_threads, None)
+        self.simulator = self.vector.simulator
+        self.observation_space = spaces.Box(
+            -np.inf, np.inf, (spaces.flatdim(self.observation_space),)
+        )
+        # Stable-Baselines3 counts discrete actions from 0.
+        self._first = getattr(self.action_space, "start", 0)
+        if isinstance(self.action_space, spaces.Discrete):
+            self.action_space = spaces.Discrete(self.action_space.n)
+        elif isinstance(self.action_space, spaces.MultiDiscrete):
+            self.action_space = spaces.MultiDiscrete(self.action_space.nvec)
+        self._step_all = np.full(num_envs, STEP, np.uint8)
+        self.running = np.zeros((num_envs, 2))  # each episode's return and length so far
+        self.ended: list[np.ndarray] = []
+        self.gains: list[np.ndarray] = []
+        """For each step since these were cleared: the level that each lane gained, or 0."""
+
+    def observe(self) -> np.ndarray:
+        return features(self.simulator.observation_space, self.simulator.observations)[0].copy()
+
+    def reset(self) -> Any:
+        super().reset()
+        self.running[...] = 0
+        return self.observe()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        simulator, before = self.simulator, self.simulator.levels.copy()
+        actions = (self._actions + self._first).astype(simulator.action_space.dtype)
+        simulator.advance(self._step_all, actions)
+        if not np.isfinite(simulator.rewards).all():
+            raise EvergymError("the environment gave a reward that is not finite")
+        rewards, dones = (
+            simulator.rewards.astype(np.float32),
+            simulator.terminated | simulator.truncated,
+        )
+        self.running[:, 0] += simulator.rewards
+        self.running[:, 1] += 1
+        self.gains.append(simulator.levels * (simulator.levels > before))
+        observations, infos = self.observe(), [_NOTHING] * self.num_envs
+        if dones.any():
+            self.ended.append(
+                np.column_stack([self.running, simulator.levels, simulator.success])[dones]
+            )
+            self.running[dones] = 0
+            for lane, last in zip(np.flatnonzero(dones).tolist(), observations[dones], strict=True):
+                infos[lane] = {
+                    "terminal_observation": last,
+                    "TimeLimit.truncated": not simulator.terminated[lane],
+                }
+            simulator.advance(dones * np.uint8(RESET), None)
+            observations[dones] = features(simulator.observation_space, simulator.observations)[0][
+                dones
+            ]
+        return observations, rewards, dones, infos

@@ -1,0 +1,170 @@
+"""One iteration of Stable-Baselines3's own loop, and all of its state as arrays."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecNormalize
+
+from evergym.algorithms.ppo import model as models
+from evergym.algorithms.ppo.config import LearnerConfig
+from evergym.algorithms.ppo.environment import TrainingEnv
+from evergym.bonuses.callback import Curiosity
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError
+from evergym.core.forward import MAX_DEVIATIONS
+from evergym.core.policy import Policy
+from evergym.core.spaces import map_arrays
+from evergym.nets.chance import seeded
+from evergym.nets.layers import adam_state, restore_adam
+
+MAX_BUFFER = 2**28  # numbers in an iteration's observations
+_VARIANCE_FLOOR = 1e-4  # so that an input that has hardly varied yet is not blown up
+
+
+class _Threads(BaseCallback):
+    """The cores go to the environments while they step, and to torch while it trains."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+
+    def _on_rollout_start(self) -> None:
+        torch.set_num_threads(1)
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_end(self) -> None:
+        torch.set_num_threads(self.count)
+
+
+def _arrays(state: Any) -> Any:
+    return map_arrays(lambda tensor: tensor.detach().cpu().numpy(), state)
+
+
+class Learner:
+    def __init__(
+        self, config: LearnerConfig, env: Environment, threads: int, rng: np.random.Generator
+    ) -> None:
+        self.config, self.rng, bonus = config, rng, config.intrinsic()
+        models.check_device(config.device)
+        self.env = TrainingEnv(env, config.num_envs, threads)
+        simulator = self.env.simulator
+        self.network = models.network(config, simulator.observation_space, simulator.action_space)
+        if (size := config.num_envs * config.n_steps * self.network.num_inputs) > MAX_BUFFER:
+            raise EvergymError(
+                f"an iteration would hold {size:,} numbers, and the limit is {MAX_BUFFER:,}; lower num_envs or n_steps"
+            )
+        self.scaled = None
+        if config.normalise or config.normalise_rewards:
+            self.scaled = VecNormalize(
+                self.env,
+                norm_obs=config.normalise,
+                norm_reward=config.normalise_rewards,
+                clip_obs=MAX_DEVIATIONS,
+                gamma=config.gamma,
+                epsilon=_VARIANCE_FLOOR,
+            )
+        self.curiosity = None if bonus is None else Curiosity(bonus)
+        self.callbacks = [_Threads(threads), *filter(None, [self.curiosity])]
+        with self._turn():
+            self.model = models.build(config, self.scaled or self.env)
+        if self.curiosity:
+            self.curiosity.rng = rng
+            self.curiosity.init_callback(self.model)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        threads = torch.get_num_threads()
+        try:
+            with seeded(self.rng):
+                yield
+        finally:
+            torch.set_num_threads(threads)
+
+    def learn(self) -> tuple[np.ndarray, dict[str, Any]]:
+        """The episodes that ended, and the losses."""
+        env, model = self.env, self.model
+        env.ended, env.gains = [np.zeros((0, 4))], []
+        if model._last_obs is None:
+            env.seed(int(self.rng.integers(2**62)))
+        with self._turn():
+            model.learn(1, self.callbacks, None, reset_num_timesteps=False)
+        logged = model.logger.name_to_value
+        metrics = {"entropy": -logged["train/entropy_loss"], "approx_kl": logged["train/approx_kl"]}
+        if not self.curiosity or self.curiosity.bonus.extrinsic_weight:
+            metrics["value_loss"] = logged["train/value_loss"]
+        if self.curiosity and (errors := self.curiosity.errors).any():
+            metrics["model_error"], gains = errors.mean(), np.array(env.gains)
+            if gains.any():
+                metrics["model_error_by_level"] = {
+                    str(n): errors[gains == n].mean() for n in np.unique(gains[gains > 0])
+                }
+        return np.vstack(env.ended), metrics
+
+    def policy(self) -> Policy:
+        normaliser = None
+        if self.scaled and self.config.normalise:
+            moments: Any = self.scaled.obs_rms
+            normaliser = np.array(
+                [moments.mean, np.sqrt(moments.var + _VARIANCE_FLOOR)], np.float32
+            )
+        return Policy(self.network, models.actor_weights(self.model), normaliser)
+
+    def _moments(self) -> dict[str, Any]:
+        return {
+            name: vars(own)
+            for name in ("obs_rms", "ret_rms")
+            if (own := vars(self.scaled or self).get(name))
+        }
+
+    def state(self) -> dict[str, Any]:
+        model, episodes = self.model, None
+        if model._last_obs is not None and (saved := self.env.simulator.state()):
+            episodes = {
+                "simulator": saved,
+                "running": self.env.running,
+                "observations": model._last_obs,
+                "starts": model._last_episode_starts,
+                "discounted": self.scaled and self.scaled.returns,
+                "memory": _arrays(tuple(getattr(model, "_last_lstm_states", ()))),
+            }
+        return {
+            "policy": _arrays(model.policy.state_dict()),
+            "adam": _arrays(adam_state(model.policy.optimizer)),
+            "curiosity": self.curiosity and _arrays(self.curiosity.networks.state_dict()),
+            "moments": self._moments(),
+            "episodes": episodes,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        model = self.model
+
+        def tensors(saved: Any) -> Any:
+            return map_arrays(lambda array: torch.tensor(array, device=model.device), saved)
+
+        model.policy.load_state_dict(tensors(state["policy"]))
+        restore_adam(model.policy.optimizer, tensors(state["adam"]))
+        if self.curiosity:
+            self.curiosity.networks.load_state_dict(tensors(state["curiosity"]))
+        for name, own in self._moments().items():
+            own.update(state["moments"][name])
+        if not (episodes := state["episodes"]):
+            return
+        try:
+            self.env.simulator.restore(episodes["simulator"])
+        except EvergymError:  # nothing that was learned is lost: new episodes begin
+            return
+        self.env.running = episodes["running"]
+        model._last_obs, model._last_episode_starts = episodes["observations"], episodes["starts"]
+        if self.scaled:
+            self.scaled.returns = episodes["discounted"]
+        if self.config.recurrent:
+            model._last_lstm_states = RNNStates(
+                *(tensors(tuple(pair)) for pair in episodes["memory"])
+            )

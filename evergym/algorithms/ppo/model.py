@@ -1,0 +1,129 @@
+"""Builds the Stable-Baselines3 model for a config, and turns it into a policy that needs no torch."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space, spaces
+from sb3_contrib import RecurrentPPO
+from stable_baselines3 import PPO
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.vec_env import VecEnv
+from torch import Tensor, nn
+
+from evergym.algorithms.ppo.config import LearnerConfig
+from evergym.algorithms.ppo.recurrent import FusedPolicy, StretchBuffer
+from evergym.core.errors import EvergymError
+from evergym.core.network import Network
+from evergym.nets.sparse import InputLayer
+
+_PASSED_ON = {
+    *("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda"),
+    *("clip_range", "ent_coef", "vf_coef", "max_grad_norm", "device"),
+}
+
+
+class Encoder(BaseFeaturesExtractor):
+    def __init__(
+        self, observation_space: Space[Any], units: int, activation: type[nn.Module]
+    ) -> None:
+        super().__init__(observation_space, units)
+        self.layer, self.activation = (
+            InputLayer(spaces.flatdim(observation_space), units),
+            activation(),
+        )
+
+    def forward(self, observations: Tensor) -> Any:
+        return self.activation(self.layer(observations))
+
+
+def arguments(config: LearnerConfig) -> dict[str, Any]:
+    """Those of `PPO` or `RecurrentPPO`, after the policy and the environment."""
+    activation = nn.ReLU if config.relu else nn.Tanh
+    policy: dict[str, Any] = {
+        "net_arch": list(config.hidden),
+        "activation_fn": activation,
+        "log_std_init": config.log_std_init,
+        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+    }
+    if config.encoder:
+        policy["features_extractor_class"] = Encoder
+        policy["features_extractor_kwargs"] = {"units": config.encoder, "activation": activation}
+    if config.recurrent:
+        policy["lstm_hidden_size"] = config.lstm_hidden_size
+        policy |= {
+            "shared_lstm": config.critic == "shared",
+            "enable_critic_lstm": config.critic == "lstm",
+        }
+    return config.model_dump(include=_PASSED_ON) | {"policy_kwargs": policy}
+
+
+def check_device(name: str) -> None:
+    """Stable-Baselines3 would fall back on the CPU without a word."""
+    try:
+        torch.zeros(1, device=name).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).splitlines()[0]
+        raise EvergymError(
+            f"torch cannot use device {name!r} here ({cause}); try --device cpu"
+        ) from None
+
+
+def build(config: LearnerConfig, env: VecEnv) -> Any:
+    space = env.action_space
+    if isinstance(space, spaces.Box) and not space.is_bounded():
+        raise EvergymError(f"PPO needs bounded actions, not {space}")
+    if len(space.shape or ()) > 1 and not isinstance(space, spaces.Box):
+        raise EvergymError(f"PPO needs discrete actions to be flat, not {space}")
+    model: Any
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "You are trying to run .* on the GPU|You have specified a mini-batch"
+        )
+        if config.recurrent:
+            model = RecurrentPPO(FusedPolicy, env, **arguments(config))
+            shared = config.n_steps, env.observation_space, space, (), model.device
+            model.rollout_buffer = StretchBuffer(
+                *shared, config.gae_lambda, config.gamma, env.num_envs
+            )
+        else:
+            model = PPO("MlpPolicy", env, **arguments(config))
+    model.set_logger(Logger(None, []))
+    return model
+
+
+def network(
+    config: LearnerConfig, observation_space: Space[Any], action_space: Space[Any]
+) -> Network:
+    first, memory = (
+        [config.encoder] * bool(config.encoder),
+        [config.lstm_hidden_size] * config.recurrent,
+    )
+    return Network(
+        observation_space,
+        action_space,
+        [*first, *memory, *config.hidden],
+        normalised=config.normalise,
+        lstm=len(first) if memory else None,
+        relu=config.relu,
+        clipped=True,
+        samples=not isinstance(action_space, spaces.Box),
+    )
+
+
+@torch.no_grad()
+def actor_weights(model: Any) -> np.ndarray:
+    """In the order of `Network`."""
+    policy, parts = model.policy, []
+    if isinstance(encoder := policy.features_extractor, Encoder):
+        parts += [encoder.layer.weight, encoder.layer.bias]
+    if isinstance(policy, FusedPolicy):
+        lstm: Any = policy.lstm_actor
+        parts += [lstm.weight_ih_l0.T, lstm.weight_hh_l0.T, lstm.bias_ih_l0 + lstm.bias_hh_l0]
+    for layer in *policy.mlp_extractor.policy_net[::2], policy.action_net:
+        parts += [layer.weight.T, layer.bias]
+    if isinstance(model.action_space, spaces.MultiBinary):  # a logit becomes the outputs 0 and it
+        parts[-2:] = (torch.stack([0 * part, part], dim=-1) for part in parts[-2:])
+    return torch.cat([part.flatten() for part in parts]).cpu().numpy()

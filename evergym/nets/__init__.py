@@ -1,0 +1,1 @@
+"""Torch building blocks that the gradient learners and the bonuses share."""

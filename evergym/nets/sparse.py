@@ -1,0 +1,67 @@
+"""A linear layer that skips inputs which are zero. A one-hot map is 95% zeros."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from evergym.core.compiled.jit import kernel
+from evergym.core.compiled.memory import copy, elements, set_bits
+from evergym.core.forward import PADDING, add_multiple, add_sparse_product, nonzero
+
+_MOST_DENSE = 0.15  # above this share of nonzero inputs, a matrix product is quicker
+
+
+@kernel
+def _forward(x: np.ndarray, weight: np.ndarray, bias: np.ndarray, y: np.ndarray) -> None:
+    inputs, outputs = weight.shape
+    for row in range(len(x)):
+        copy(elements(y[row]), elements(bias), outputs)
+        add_sparse_product(elements(weight), elements(x[row]), inputs, elements(y[row]), outputs)
+
+
+@kernel
+def _backward(x: np.ndarray, slopes: np.ndarray, gradient: np.ndarray) -> None:
+    inputs, outputs = gradient.shape
+    for row in range(len(x)):
+        for start in range(0, inputs, PADDING):
+            for i in set_bits(nonzero(elements(x[row]), start, inputs)):
+                add_multiple(
+                    elements(gradient[start + i]), x[row, start + i], elements(slopes[row]), outputs
+                )
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x)
+        y = torch.empty(len(x), len(bias))
+        _forward(x.numpy(), weight.detach().numpy(), bias.detach().numpy(), y.numpy())
+        return y
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[None, Tensor, Tensor]:
+        [x], own = context.saved_tensors, slopes[0].contiguous()
+        gradient = torch.zeros(x.shape[1], own.shape[1])
+        _backward(x.numpy(), own.numpy(), gradient.numpy())
+        return None, gradient, own.sum(dim=0)
+
+
+class InputLayer(nn.Module):
+    """As `nn.Linear`, with its weight by [input, output]."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        # Scaled for about 32 active inputs, if there are more.
+        self.weight = nn.Parameter(torch.randn(inputs, outputs) / min(inputs, 32) ** 0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        if rows.is_cpu and len(self.bias) % PADDING == 0 and not rows.requires_grad:
+            sample = rows[:: len(rows) // 8 + 1].numpy()
+            if np.count_nonzero(sample) < _MOST_DENSE * sample.size and rows.dtype == torch.float32:
+                y: Tensor = _SparseProduct.apply(rows.contiguous(), self.weight, self.bias)
+                return y.view(*x.shape[:-1], -1)
+        return torch.addmm(self.bias, rows, self.weight).view(*x.shape[:-1], len(self.bias))
