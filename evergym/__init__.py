@@ -3,10 +3,10 @@
 Importing evergym registers every id with Gymnasium. The names below are imported on first use.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from evergym.core.errors import EvergymError
+from evergym.core.errors import EvergymError, missing_extra
 from evergym.core.family import Family, Variant
 from evergym.registry import plugins as _plugins
 
@@ -16,10 +16,13 @@ if TYPE_CHECKING:
     from evergym.analysis.automaton import StateGraph
     from evergym.analysis.evaluation import evaluate
     from evergym.analysis.landscape import landscape
+    from evergym.analysis.playing import play
     from evergym.analysis.report import report
     from evergym.analysis.state_graph import state_graph
     from evergym.api import demo, resume, train, train_seeds
+    from evergym.bonuses.callback import Curiosity
     from evergym.core.algorithm import Agent, Algorithm
+    from evergym.core.bonus import Bonus
     from evergym.core.network import Network
     from evergym.core.policy import Policy
     from evergym.core.rollout import Job, Rollout
@@ -27,11 +30,14 @@ if TYPE_CHECKING:
     from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
     from evergym.core.task import Suite, Task
     from evergym.envs.cartpole.task import DoublePoleTask, SinglePoleTask
+    from evergym.envs.minecraft2d.task import MinecraftTask
     from evergym.envs.walker.task import WalkerTask
     from evergym.registry.catalogue import catalogue
     from evergym.registry.environments import environment
     from evergym.registry.faces import make_sb3_env
     from evergym.runs.saved import Run, load_policy
+    from evergym.sweep import thinning
+    from evergym.wrappers.noisy_tv import NoisyTV, RemoteTV
 
 _MODULES = {
     "algorithms.self_adaptive.tracking": ["track", "track_peaks"],
@@ -39,10 +45,13 @@ _MODULES = {
     "analysis.automaton": ["StateGraph"],
     "analysis.evaluation": ["evaluate"],
     "analysis.landscape": ["landscape"],
+    "analysis.playing": ["play"],
     "analysis.report": ["report"],
     "analysis.state_graph": ["state_graph"],
     "api": ["demo", "resume", "train", "train_seeds"],
+    "bonuses.callback": ["Curiosity"],
     "core.algorithm": ["Agent", "Algorithm"],
+    "core.bonus": ["Bonus"],
     "core.network": ["Network"],
     "core.policy": ["Policy"],
     "core.rollout": ["Job", "Rollout"],
@@ -50,19 +59,25 @@ _MODULES = {
     "core.simulator": ["HOLD", "RESET", "STEP", "Simulator", "Wrapper"],
     "core.task": ["Suite", "Task"],
     "envs.cartpole.task": ["DoublePoleTask", "SinglePoleTask"],
+    "envs.minecraft2d.task": ["MinecraftTask"],
     "envs.walker.task": ["WalkerTask"],
     "registry.catalogue": ["catalogue"],
     "registry.environments": ["environment"],
     "registry.faces": ["make_sb3_env"],
     "runs.saved": ["Run", "load_policy"],
+    "sweep": ["thinning"],
+    "wrappers.noisy_tv": ["NoisyTV", "RemoteTV"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = ["EvergymError", "Family", "Variant", *_HOMES]
+_NEED_SB3 = {"Curiosity"}
+__all__ = ["EvergymError", "Family", "Variant", *(name for name in _HOMES if name not in _NEED_SB3)]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'evergym' has no attribute {name!r}")
+    if name in _NEED_SB3 and not importlib.util.find_spec("stable_baselines3"):
+        raise missing_extra(f"evergym.{name}", "sb3")
     return getattr(importlib.import_module(f"evergym.{_HOMES[name]}"), name)
 
 

@@ -91,16 +91,24 @@ def resume(
     *,
     minutes: float | None = None,
     steps: int | None = None,
+    device: str | None = None,
     threads: int | None = None,
     callbacks: Sequence[Callback] = (),
     progress: bool = True,
     report: bool = True,
 ) -> Run:
-    """Go on from a run's last checkpoint. `minutes` and `steps` give a new total budget."""
+    """Go on from a run's last checkpoint. `minutes` and `steps` give a new total budget.
+
+    `device` moves a run that has one.
+    """
     saved = Run(run)
     folder, config = saved.folder, saved.config
     if minutes is not None or steps is not None:
         config = config.replace(minutes=minutes, steps=steps)
+    if device is not None:
+        if "device" not in config.settings:
+            raise EvergymError(f"{config.algorithm} runs only on the CPU, and takes no device")
+        config = config.replace(settings=config.settings | {"device": device})
     with folder.locked():
         trainer = Trainer(config, threads, folder.read_checkpoint())
         if config != saved.config:

@@ -70,7 +70,7 @@ def watch(
         if out is not None:
             record(simulator, agent, seeds, Path(out).expanduser())
             return
-        with closing(Window(simulator.fps, needs_display=True)) as window:
+        with closing(Window(simulator.fps, "write a file with --out FILE.gif")) as window:
             for picture in frames(simulator, agent, seeds):
                 window.show(picture)
                 if not window.is_open:

@@ -68,7 +68,22 @@ def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
     if all((points[:, 1] % 1 == 0).all() for points in lines.values()):
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.grid(alpha=0.25)
-    if 1 < len(lines) <= _MAX_LEGEND:
+    if len(lines) > 1 and all(name.isdigit() for name in lines):  # levels: in order
+        pairs = sorted(zip(map(int, lines), drawn, strict=True))
+        for level, line in pairs:
+            line.set_color(mpl.colormaps["turbo"](level / (pairs[-1][0] + 1)))
+        place: dict[str, Any] = {
+            "loc": "center left",
+            "bbox_to_anchor": (1, 0.5),
+            "handlelength": 1,
+        }
+        axes.legend(
+            *zip(*((line, str(n)) for n, line in pairs), strict=True),
+            fontsize=8,
+            frameon=False,
+            **place,
+        )
+    elif 1 < len(lines) <= _MAX_LEGEND:
         for text in axes.legend(drawn, list(lines), fontsize=8, frameon=False).get_texts():
             text.set_parse_math(False)
     return image_of(axes)

@@ -45,12 +45,22 @@ def evaluate(
     seeds = Episodes(episodes=count, seed=seed).seeds()
     tasks = test.tasks if test else [env.task] * len(seeds)
     jobs = [Job(agent, task, seed) for task, seed in zip(tasks, seeds, strict=True)]
-    scores = Rollout(env, threads).run(jobs, test.max_steps if test else None)
+    rollout = Rollout(env, threads)
+    scores = rollout.run(jobs, test.max_steps if test else None)
     count, returns, successes = len(seeds), scores.returns, int(scores.successes.sum())
-    verdict = {}
+    verdict: dict[str, Any] = {}
+    if names := rollout.level_names:
+        verdict = {
+            "mean_level": float(scores.levels.mean()),
+            "level_error": float(scores.levels.std(ddof=1) / count**0.5) if count > 1 else None,
+            "best_level": int(scores.levels.max()),
+            "share_reaching": {
+                name: float((scores.levels >= n).mean()) for n, name in enumerate(names, 1)
+            },
+        }
     if test:
         passed = successes >= test.needed
-        verdict = {"suite": suite, "successes": successes, "needed": test.needed, "passed": passed}
+        verdict |= {"suite": suite, "successes": successes, "needed": test.needed, "passed": passed}
     return {
         "env": env.id,
         "policy": policy,

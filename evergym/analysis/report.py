@@ -22,20 +22,28 @@ from evergym.runs.saved import Run
 
 _MAX_FILMS = 4
 _TAKES = 9  # a film shows the median of this many episodes
+_LEVEL_TAKES = 500  # or, where there are levels, the best of this many
 
 
 def _film(run: Run, name: str) -> dict[str, Any]:
     env, policy = run.environment(name), run.policy(name)
-    seeds = Episodes(episodes=_TAKES, seed=run.config.seed).seeds()
-    scores = Rollout(env, 1).run([Job(policy, env.task, seed) for seed in seeds])
-    median = int(np.argsort(scores.returns)[_TAKES // 2])
-    shown = run.preview(name)
-    cut = shown.max_steps if scores.lengths[median] > (shown.max_steps or np.inf) else None
-    film = {"name": name, "score": scores.returns[median], "takes": _TAKES, "cut": cut}
+    rollout, shown = Rollout(env), run.preview(name)
+    names, takes = rollout.level_names, _LEVEL_TAKES if rollout.level_names else _TAKES
+    seeds = Episodes(episodes=takes, seed=run.config.seed).seeds()
+    scores = rollout.run([Job(policy, env.task, seed) for seed in seeds])
+    film: dict[str, Any] = {"name": name, "takes": takes}
+    if names:  # the highest level, and of those the soonest
+        chosen = int(np.lexsort((scores.lengths, -scores.levels))[0])
+        shares = [(own, (scores.levels >= n).mean()) for n, own in enumerate(names, 1)]
+        film |= {"level": scores.levels[chosen], "shares": shares}
+    else:
+        chosen = int(np.argsort(scores.returns)[takes // 2])
+    film["score"], film["length"] = scores.returns[chosen], scores.lengths[chosen]
+    film["cut"] = shown.max_steps if film["length"] > (shown.max_steps or np.inf) else None
     with tempfile.TemporaryDirectory() as folder, closing(shown.simulator()) as simulator:
         path = Path(folder, "film.mp4")
         try:
-            record(simulator, policy, [seeds[median]], path)
+            record(simulator, policy, [seeds[chosen]], path)
         except (
             Exception
         ) as error:  # someone else's renderer may fail in any way; the rest still stands

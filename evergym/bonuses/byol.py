@@ -28,6 +28,7 @@ class WorldModel(Learner):
         self.closed_loop = CarriedLSTM(config.embedding + actions, belief, num_envs)
         self.open_loop = nn.GRUCell(actions, belief)
         self.errors, self.centre = Moments(memory=_MEMORY), Moments(config.embedding, _MEMORY)
+        self.seen = Moments(inputs)
         self.register_buffer("last_actions", torch.zeros(num_envs, 1, actions))
         self.optimise(self.add_heads())
 
@@ -41,10 +42,16 @@ class WorldModel(Learner):
         losses = (normalize(self.predictor(states), dim=1) - targets).square().sum(dim=1)
         return losses, losses
 
+    def _embed(self, encoder: nn.Sequential, observations: Tensor) -> Tensor:
+        scale = 1 / self.seen.deviation.clamp(min=self.config.least_deviation)
+        embedded: Tensor = encoder[1:](encoder[0](observations, scale))
+        return embedded
+
     def _beliefs(self, steps: Steps) -> Tensor:
         earlier = torch.cat([self.last_actions[steps.lanes], steps.actions[:, :-1]], dim=1)
         inputs = torch.cat(
-            [self.encoder(steps.observations), earlier * ~steps.starts[..., None]], dim=2
+            [self._embed(self.encoder, steps.observations), earlier * ~steps.starts[..., None]],
+            dim=2,
         )
         self.last_actions[steps.lanes] = steps.actions[:, -1:]
         beliefs: Tensor = self.closed_loop(inputs, steps.starts, steps.lanes)
@@ -53,7 +60,8 @@ class WorldModel(Learner):
     def learn(self, steps: Steps) -> Tensor:
         with torch.no_grad():
             # Without centring, all embeddings drift into one direction, which is easy to predict.
-            embedded = self.target(steps.next_observations)
+            self.seen.update(steps.next_observations[:, ::8].flatten(0, 1))
+            embedded = self._embed(self.target, steps.next_observations)
             self.centre.update(embedded.flatten(0, 1))
             targets = normalize(embedded - self.centre.mean, dim=2)
         states, valid = self._beliefs(steps), torch.ones_like(steps.starts)

@@ -29,11 +29,12 @@ class Curiosity(BaseCallback):
 
     def __init__(self, bonus: str | Bonus, **settings: Any) -> None:
         super().__init__()
-        self.bonus = (
-            plugins.subclass("bonuses", bonus, Bonus)() if isinstance(bonus, str) else bonus
-        ).replace(**settings)
+        if isinstance(bonus, str):
+            self.bonus = plugins.subclass("bonuses", bonus, Bonus)(**settings)
+        else:
+            self.bonus = bonus.replace(**settings)
         self.rng: Any = None
-        self.networks = torch.nn.ModuleDict()
+        self.networks: Any = torch.nn.ModuleDict()
         """The bonus's model and its critic, once training has begun."""
         self.errors = self.bonuses = np.zeros((0, 0))
         """Those of the last rollout, by [step, environment]."""
@@ -84,11 +85,11 @@ class Curiosity(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         buffer, bonus, model = self.model.rollout_buffer, self.bonus, self.networks["model"]
-        ends = np.vstack([buffer.episode_starts[1:], self.locals["dones"]]).T > 0
+        ended = np.vstack([buffer.episode_starts[1:], self.locals["dones"]]).T > 0
         arrays = self._before, self._actions(buffer), self._after, buffer.episode_starts.T > 0
         before, actions, after, starts, ends, cut, latest = (
             torch.as_tensor(array, device=self.model.device)
-            for array in (*arrays, ends, self._cut, self._latest)
+            for array in (*arrays, ended, self._cut, self._latest)
         )
         width = max(1, bonus.bonus_batch // buffer.buffer_size)
         groups = [slice(first, first + width) for first in range(0, buffer.n_envs, width)]

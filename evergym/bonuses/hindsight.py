@@ -10,6 +10,8 @@ from evergym.bonuses.byol import WorldModel
 from evergym.bonuses.settings import BYOLHindsight
 from evergym.nets.layers import mlp
 
+_QUIET = 0.2  # z is mostly noise, and must not drown the belief
+
 
 class HindsightModel(WorldModel):
     """The predictor also gets a vector z that has seen the outcome.
@@ -29,10 +31,13 @@ class HindsightModel(WorldModel):
             mlp(n, c.bonus_width, c.hindsight) for n in (c.belief, c.hindsight)
         )
         rate = c.bonus_learning_rate
-        return [(self.critic, rate * c.critic_speed), (self, rate)]
+        return [(self.generator, rate * c.generator_speed), (self.critic, rate), (self, rate)]
 
-    def _contrast(self, states: Tensor, z: Tensor) -> Tensor:
-        """How much better the critic rates each row's own z than those of other rows."""
+    def _contrast(self, states: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        """How much better the critic rates each row's own z than those of other rows.
+
+        Also the same on average, over the z that the critic expects there, which is far less noisy.
+        """
         count, size = len(z), min(self.config.contrasts, len(z))
         # Each group takes rows from across the batch. The last is filled up with the first rows.
         rows = torch.arange(-(-count // size) * size, device=z.device) % count
@@ -40,8 +45,11 @@ class HindsightModel(WorldModel):
             net(x)[rows].view(size, -1, z.shape[1]).transpose(0, 1)
             for net, x in zip(self.critic, (states, z), strict=True)
         )
-        scores = (asked @ offered.mT).log_softmax(dim=2).diagonal(dim1=1, dim2=2)
-        return scores.T.flatten()[:count] + math.log(size)
+        scores = (asked @ offered.mT).log_softmax(dim=2)
+        own, expected = scores.diagonal(dim1=1, dim2=2), (scores.exp() * scores).detach().sum(dim=2)
+        return own.T.flatten()[:count] + math.log(size), expected.T.flatten()[:count] + math.log(
+            size
+        )
 
     def compare(self, states: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         known, noise = (
@@ -50,8 +58,8 @@ class HindsightModel(WorldModel):
         )
         z = self.generator(torch.cat([known, targets * math.sqrt(targets.shape[1]), noise], dim=1))
         z = nn.functional.layer_norm(z, z.shape[1:])
-        rebuilt = normalize(self.predictor(torch.cat([states, z], dim=1)), dim=1)
+        rebuilt = normalize(self.predictor(torch.cat([states, _QUIET * z], dim=1)), dim=1)
         misses = (rebuilt - targets).square().sum(dim=1) / self.config.balance
         # The same value with its gradient reversed: the critic climbs what the generator descends.
-        contrast = self._contrast(known, 2 * z.detach() - z)
-        return misses - contrast, misses + contrast
+        contrast, expected = self._contrast(known, 2 * z.detach() - z)
+        return misses - contrast, misses + expected

@@ -7,7 +7,7 @@ from evergym.bonuses.settings import RND
 from evergym.core.bonus import Steps
 from evergym.nets.layers import Learner, Moments, mlp
 
-_LEAST_DEVIATION, _CLIP = 0.1, 5
+_CLIP = 5
 
 
 class Distillation(Learner):
@@ -15,7 +15,7 @@ class Distillation(Learner):
 
     def __init__(self, config: RND, num_envs: int, inputs: int, actions: int) -> None:
         super().__init__()
-        self.gamma, width = config.intrinsic_gamma, config.bonus_width
+        self.config, width = config, config.bonus_width
         self.target = mlp(inputs, width, config.embedding).requires_grad_(False)
         self.predictor = mlp(inputs, width, width, config.embedding)
         self.seen, self.returns = Moments(inputs), Moments()
@@ -25,7 +25,7 @@ class Distillation(Learner):
     def learn(self, steps: Steps) -> Tensor:
         rows = steps.next_observations.flatten(0, 1)
         self.seen.update(rows[:: max(1, len(rows) // 256)])
-        deviation = self.seen.deviation.clamp(min=_LEAST_DEVIATION)
+        deviation = self.seen.deviation.clamp(min=self.config.least_deviation)
         whitened = torch.addcmul(-self.seen.mean / deviation, rows, 1 / deviation).clamp_(
             -_CLIP, _CLIP
         )
@@ -34,6 +34,9 @@ class Distillation(Learner):
         return errors.detach().view_as(steps.starts)
 
     def rewards(self, errors: Tensor) -> Tensor:
-        sums = [self.discounted.mul_(self.gamma).add_(step).clone() for step in errors.T]
+        sums = [
+            self.discounted.mul_(self.config.intrinsic_gamma).add_(step).clone()
+            for step in errors.T
+        ]
         self.returns.update(torch.cat(sums))
         return errors / self.returns.deviation

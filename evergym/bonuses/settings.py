@@ -19,7 +19,10 @@ class Constant(Bonus):
 class Predicting(Bonus):
     bonus_width: int = Field(128, ge=1, le=4096, description="units in the bonus's hidden layers")
     embedding: int = Field(64, ge=1, le=4096, description="numbers that it predicts")
-    bonus_learning_rate: float = Field(1e-3, gt=0, description="of its Adam")
+    least_deviation: float = Field(
+        0.03, gt=0, description="inputs are divided by their deviation, or by this"
+    )
+    bonus_learning_rate: float = Field(3e-3, gt=0, description="of its Adam")
 
 
 class RND(Predicting):
@@ -54,10 +57,12 @@ class BYOLHindsight(BYOLExplore):
     horizon: int = Field(
         1, ge=1, le=64, description=BYOLExplore.model_fields["horizon"].description
     )
-    hindsight: int = Field(32, ge=1, le=4096, description="numbers in the hindsight vector")
+    hindsight: int = Field(16, ge=1, le=4096, description="numbers in the hindsight vector")
     balance: float = Field(1, gt=0, description="λ, which divides the reconstruction error")
     contrasts: int = Field(64, ge=2, le=4096, description="rows that the critic chooses among")
-    critic_speed: float = Field(3, gt=0, description="the critic's learning rate, over the others'")
+    generator_speed: float = Field(
+        0.1, gt=0, description="its share of the learning rate, so that the critic keeps up"
+    )
 
     def build(self, *sizes: int) -> Any:
         from evergym.bonuses.hindsight import HindsightModel

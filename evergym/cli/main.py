@@ -23,6 +23,8 @@ def _announce(run: "evergym.Run") -> None:
     summary = run.summary
     line = f"{summary['steps']:,} steps in {summary['seconds']:.1f} s"
     line += f"; score {format_score(summary['score'])}"
+    if "mean_level" in summary:
+        line += f"; mean level {summary['mean_level']:.1f}"
     if "outcome" in summary:
         line += f"; {summary['outcome']}"
     if "courses" in summary:
@@ -87,6 +89,10 @@ def _eval(as_json: bool = False, **arguments: Any) -> None:
     print(
         f"{result['episodes']} episodes of {result['mean_length']:.0f} steps on average{successes}"
     )
+    if "mean_level" in result:
+        print(f"mean level {result['mean_level']:.2f}, best {result['best_level']}")
+        for level, (name, share) in enumerate(result["share_reaching"].items(), 1):
+            print(f"{level:>4} {name:<16} {share:7.2%}")
     if "suite" in result:
         verdict = "passed" if result["passed"] else "failed"
         counts = f"{result['successes']} succeeded, and {result['needed']} had to"
@@ -116,6 +122,16 @@ def _track(**arguments: Any) -> None:
     print(f"offline error {evergym.track_peaks(**arguments).offline_error:.3g}")
     if "out" in arguments:
         print(arguments["out"])
+
+
+def _play(**arguments: Any) -> None:
+    """play an environment at the keyboard"""
+    evergym.play(**arguments)
+
+
+def _thinning(**arguments: Any) -> None:
+    """train with ever fewer levels rewarded, and plot the levels reached"""
+    print(evergym.thinning(**arguments))
 
 
 def _report(runs: list[str], out: str | None = None) -> None:
@@ -159,7 +175,7 @@ _COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         },
         "Every setting is a flag too: `evergym train ALGORITHM ENV --help` lists them.",
     ),
-    "resume": (_resume, {**_RUN, **_BUDGET}, None),
+    "resume": (_resume, {**_RUN, **_BUDGET, "--device": {"help": "such as cpu or cuda"}}, None),
     "eval": (
         _eval,
         {
@@ -212,6 +228,24 @@ _COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         _track,
         {"--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
         "Every setting of the strategy and the peaks is a flag too, such as --order 2 --peaks 3.",
+    ),
+    "play": (
+        _play,
+        {
+            "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
+            "--seed": {"type": int, "help": "chooses the episodes"},
+        },
+        "Task fields and options are flags too, such as --size 32.",
+    ),
+    "thinning": (
+        _thinning,
+        {
+            "algorithm": {"nargs": "?", "help": "by default, recurrent-ppo"},
+            "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
+            "--every": {"type": int, "nargs": "+", "metavar": "K", "help": "(1 2 3 4 5 10)"},
+            **_NEW_RUN,
+        },
+        "It takes every flag of `evergym train`. Each run has 5 million steps by default.",
     ),
     "report": (
         _report,

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Steps(NamedTuple):
-    """Unbroken stretches of experience. Each tensor is by [environment, step], and flat after that."""
+    """Unbroken stretches of experience. Tensors are by [environment, step], and then flat."""
 
     observations: "Tensor"
     actions: "Tensor"

@@ -67,7 +67,7 @@ class Policy:
         return np.array([secrets.randbits(64)], np.uint64)
 
     def seed(self, seed: int) -> None:
-        """Fix the actions that it samples: they are then those of a rollout's job with this seed."""
+        """Fix the actions that it samples: they are then those of a job with this seed."""
         self._stream[0] = ~seed % 2**64
 
     def predict(
@@ -116,12 +116,12 @@ class Policy:
     def load(cls, path: str | Path) -> Self:
         saved = unpack(Path(path))
         try:
-            network = Network(
-                spaces.from_json(saved["observation_space"]),
-                spaces.from_json(saved["action_space"]),
-                **{name: saved[name] for name in SHAPE if name in saved}
-                | {"normalised": saved["normaliser"] is not None},
+            shape = {name: saved[name] for name in SHAPE if name in saved}
+            shape["normalised"] = saved["normaliser"] is not None
+            seen, actions = (
+                spaces.from_json(saved[f"{n}_space"]) for n in ("observation", "action")
             )
+            network = Network(seen, actions, **shape)
             return cls(network, saved["weights"], saved["normaliser"])
         except (KeyError, TypeError, ValueError, AssertionError) as error:
             raise EvergymError(f"{path} is not a sound policy file: {error}") from None

@@ -26,7 +26,8 @@ def run_lstm(
     rows = inputs.flatten(0, 1)
     rows = torch.cat([rows, rows.new_zeros(1, rows.shape[1]) if padding is None else padding])
     groups = np.floor(np.log(lengths / steps) / np.log(_SHORTEST) + 1e-9)
-    outputs, cells, done = [], [], 0
+    outputs, done = [], 0
+    cells: list[Tensor] = []
     places, cell_places = np.empty(len(fresh), int), np.empty(lanes, int)
 
     def pick(source: Tensor, dimension: int, indices: np.ndarray) -> Tensor:
@@ -62,13 +63,10 @@ class CarriedLSTM(nn.Module):
 
     def __init__(self, inputs: int, units: int, num_envs: int) -> None:
         super().__init__()
-        # One more input, which is 1 only in padding, shuts the input gate and opens the forget gate.
+        # One more input, 1 only in padding, shuts the input gate and opens the forget gate.
         self.lstm = nn.LSTM(inputs + 1, units)
-        with torch.no_grad():
-            self.lstm.weight_ih_l0[:units, -1], self.lstm.weight_ih_l0[units : 2 * units, -1] = (
-                -_SHUT,
-                _SHUT,
-            )
+        gates = self.lstm.get_parameter("weight_ih_l0").detach().view(4, units, -1)
+        gates[0, :, -1], gates[1, :, -1] = -_SHUT, _SHUT
         self.register_buffer("padding", torch.eye(inputs + 1)[-1:], persistent=False)
         self.register_buffer("memory", torch.zeros(2, 1, num_envs, units))
 

@@ -57,11 +57,13 @@ class InputLayer(nn.Module):
         self.weight = nn.Parameter(torch.randn(inputs, outputs) / min(inputs, 32) ** 0.5)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, scale: Tensor | None = None) -> Tensor:
+        """`scale` multiplies each input, and keeps the zeros."""
         rows = x.reshape(-1, x.shape[-1])
+        weight = self.weight if scale is None else self.weight * scale[:, None]
         if rows.is_cpu and len(self.bias) % PADDING == 0 and not rows.requires_grad:
             sample = rows[:: len(rows) // 8 + 1].numpy()
             if np.count_nonzero(sample) < _MOST_DENSE * sample.size and rows.dtype == torch.float32:
-                y: Tensor = _SparseProduct.apply(rows.contiguous(), self.weight, self.bias)
+                y: Tensor = _SparseProduct.apply(rows.contiguous(), weight, self.bias)
                 return y.view(*x.shape[:-1], -1)
-        return torch.addmm(self.bias, rows, self.weight).view(*x.shape[:-1], len(self.bias))
+        return torch.addmm(self.bias, rows, weight).view(*x.shape[:-1], len(self.bias))

@@ -58,7 +58,13 @@ def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
     found = plugins.families().get(env_id)
     path = found[0].presets if found else None
     tables = tomllib.loads(path.read_text("utf-8")) if path else {}
-    return {"default": {}, "none": {}, **tables.get(algorithm, {})}
+
+    def whole(preset: dict[str, Any]) -> dict[str, Any]:
+        """With `like = "NAME"`, a preset starts from the default one of that name."""
+        base = whole(tables[preset["like"]]["default"]) if "like" in preset else {}
+        return base | {key: value for key, value in preset.items() if key != "like"}
+
+    return {"default": {}, "none": {}} | {k: whole(v) for k, v in tables.get(algorithm, {}).items()}
 
 
 def environment(

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from evergym.core.algorithm import Agent, draw_seeds
-from evergym.core.rollout import Job, Rollout
+from evergym.core.rollout import Job, Rollout, Scores
 from evergym.runs.config import RunConfig, algorithm_type
 
 SUMMARY_EPISODES = 100
@@ -44,9 +44,9 @@ class Trainer:
             self.seconds / 60 / minutes if minutes else 0, self.steps / steps if steps else 0
         )
 
-    def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> float:
+    def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> Scores:
         jobs = [Job(agent.policy, agent.task, seed) for seed in draw_seeds(rng, episodes)]
-        return float(self.rollout.run(jobs).returns.mean())
+        return self.rollout.run(jobs)
 
     def iterate(self) -> dict[str, Any]:
         self.rollout.steps = self.steps
@@ -59,7 +59,8 @@ class Trainer:
                 next(iter(self.algorithm.agents().values())),
                 self._stream(_EVALUATION, self.iteration),
             )
-            metrics = {**metrics, "eval_return": self._score(agent, self.config.eval_episodes, rng)}
+            scores = self._score(agent, self.config.eval_episodes, rng)
+            metrics = {**metrics, "eval_return": scores.returns.mean()}
         return metrics
 
     def state(self) -> dict[str, Any]:
@@ -74,12 +75,15 @@ class Trainer:
     def summarise(self) -> dict[str, Any]:
         rng, agents = self._stream(_SUMMARY), self.algorithm.agents()
         found = {"policy": next(iter(agents)), **self.algorithm.assess(rng)}
+        scores = self._score(agents[found["policy"]], SUMMARY_EPISODES, rng)
+        if self.rollout.level_names:
+            found = {"mean_level": float(scores.levels.mean()), **found}
         return {
             **{name: getattr(self.config, name) for name in ("algorithm", "env", "seed")},
             "iterations": self.iteration,
             "steps": self.steps,
             "seconds": self.seconds,
-            "score": self._score(agents[found["policy"]], SUMMARY_EPISODES, rng),
+            "score": float(scores.returns.mean()),
             **found,
         }
 

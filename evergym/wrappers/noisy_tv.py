@@ -37,7 +37,7 @@ class NoisyTV(Wrapper):
     an action that is not `Discrete`, the trigger is an entry that must be in its upper half.
     """
 
-    def __init__(self, inner: Simulator, size: int = 32, trigger: int | None = None) -> None:
+    def __init__(self, inner: Simulator, size: int = 128, trigger: int | None = None) -> None:
         super().__init__(inner)
         size, space, actions = (
             checked_count("size", size, MAX_SIZE),
@@ -123,7 +123,7 @@ class NoisyTV(Wrapper):
 class RemoteTV(NoisyTV):
     """A noisy TV that the last action switches on for a step."""
 
-    def __init__(self, inner: Simulator, size: int = 32, trigger: int = -1) -> None:
+    def __init__(self, inner: Simulator, size: int = 128, trigger: int = -1) -> None:
         super().__init__(inner, size, trigger)
 
 

@@ -54,8 +54,8 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
 
     @property
     def action_masks(self) -> Callable[[], np.ndarray]:
-        """Gives each environment's legal actions. Only those that have masks have this attribute."""
-        return self.simulator.action_masks  # type: ignore[attr-defined, no-any-return]
+        """Gives each environment's legal actions. Without masks, there is no such attribute."""
+        return self.simulator.action_masks  # type: ignore[attr-defined]
 
     def _levels(self, mask: np.ndarray) -> dict[str, Any]:
         if not self._has_levels:

@@ -11,7 +11,8 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 
 class Window:
-    def __init__(self, fps: float, needs_display: bool = False) -> None:
+    def __init__(self, fps: float, needs_display: str = "") -> None:
+        """Where a display is needed, `needs_display` tells the user what to do without one."""
         import pygame
 
         pygame.display.init()
@@ -20,31 +21,34 @@ class Window:
             "SDL_VIDEODRIVER"
         ):
             if needs_display:
-                raise EvergymError(
-                    "there is no display for a window; write a file with --out FILE.gif"
-                )
+                raise EvergymError(f"there is no display for a window; {needs_display}")
             warnings.warn(
                 "there is no display for a window; use render_mode='rgb_array'", stacklevel=2
             )
-        pygame.display.set_caption("evergym")
+        pygame.key.set_repeat(250, 90)
         self.fps, self.is_open, self._clock = fps, True, pygame.time.Clock()
 
-    def show(self, frame: np.ndarray) -> None:
-        """Does nothing once the user has closed the window."""
+    def show(self, frame: np.ndarray, caption: str = "evergym") -> list[str]:
+        """Gives the keys pressed since the last frame. Does nothing once the window is closed."""
         import pygame
 
         if not self.is_open:
-            return
+            return []
         pygame.display.init()  # another window's closing may have shut it down
-        if any(event.type == pygame.QUIT for event in pygame.event.get()):
+        events = pygame.event.get()
+        keys = [pygame.key.name(event.key) for event in events if event.type == pygame.KEYDOWN]
+        if "escape" in keys or any(event.type == pygame.QUIT for event in events):
             self.close()
-            return
+            return keys
         screen, size = pygame.display.get_surface(), (frame.shape[1], frame.shape[0])
         if screen is None or screen.get_size() != size:
             screen = pygame.display.set_mode(size)
+        if pygame.display.get_caption()[:1] != (caption,):
+            pygame.display.set_caption(caption)
         screen.blit(pygame.image.frombuffer(frame.tobytes(), size, "RGB"), (0, 0))
         pygame.display.flip()
         self._clock.tick(self.fps)
+        return keys
 
     def close(self) -> None:
         import pygame

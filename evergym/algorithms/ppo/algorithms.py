@@ -1,6 +1,6 @@
 """The plugins. They share one learner, and load torch only when a run begins."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from evergym.core.rollout import Rollout
 class PPO(Algorithm):
     """Proximal policy optimisation, from Stable-Baselines3."""
 
-    Config: Any = configs.PPOConfig
+    Config: ClassVar[type[configs.LearnerConfig]] = configs.PPOConfig
 
     def __init__(
         self, config: configs.LearnerConfig, rollout: Rollout, rng: np.random.Generator

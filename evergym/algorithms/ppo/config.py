@@ -43,7 +43,8 @@ class LearnerConfig(Settings):
     def _check(self) -> Self:
         if self.recurrent and self.batch_size % self.n_steps:
             raise ValueError(
-                f"with an LSTM, batch_size ({self.batch_size}) must be a multiple of n_steps ({self.n_steps})"
+                f"with an LSTM, batch_size ({self.batch_size}) "
+                f"must be a multiple of n_steps ({self.n_steps})"
             )
         return self
 

@@ -58,7 +58,8 @@ class Learner:
         self.network = models.network(config, simulator.observation_space, simulator.action_space)
         if (size := config.num_envs * config.n_steps * self.network.num_inputs) > MAX_BUFFER:
             raise EvergymError(
-                f"an iteration would hold {size:,} numbers, and the limit is {MAX_BUFFER:,}; lower num_envs or n_steps"
+                f"an iteration would hold {size:,} numbers, and the limit is {MAX_BUFFER:,}; "
+                "lower num_envs or n_steps"
             )
         self.scaled = None
         if config.normalise or config.normalise_rewards:

@@ -1,4 +1,4 @@
-"""Builds the Stable-Baselines3 model for a config, and turns it into a policy that needs no torch."""
+"""Builds the Stable-Baselines3 model for a config, and exports its policy."""
 
 import warnings
 from typing import Any
@@ -84,9 +84,10 @@ def build(config: LearnerConfig, env: VecEnv) -> Any:
         )
         if config.recurrent:
             model = RecurrentPPO(FusedPolicy, env, **arguments(config))
-            shared = config.n_steps, env.observation_space, space, (), model.device
+            names = "gae_lambda", "gamma", "n_envs"
+            shared = {name: getattr(model, name) for name in names}
             model.rollout_buffer = StretchBuffer(
-                *shared, config.gae_lambda, config.gamma, env.num_envs
+                config.n_steps, env.observation_space, space, (0, 0, 0, 0), model.device, **shared
             )
         else:
             model = PPO("MlpPolicy", env, **arguments(config))
@@ -116,7 +117,8 @@ def network(
 @torch.no_grad()
 def actor_weights(model: Any) -> np.ndarray:
     """In the order of `Network`."""
-    policy, parts = model.policy, []
+    policy = model.policy
+    parts: list[Tensor] = []
     if isinstance(encoder := policy.features_extractor, Encoder):
         parts += [encoder.layer.weight, encoder.layer.bias]
     if isinstance(policy, FusedPolicy):

@@ -36,12 +36,12 @@ class StretchBuffer(RecurrentRolloutBuffer):
     def reset(self) -> None:
         RolloutBuffer.reset(self)
 
-    def add(self, *arguments: Any, lstm_states: RNNStates, **named: Any) -> None:
+    def add(self, *arguments: Any, lstm_states: RNNStates, **named: Any) -> None:  # type: ignore[override]
         if self.pos == 0:
             self.first_states = lstm_states
         RolloutBuffer.add(self, *arguments, **named)
 
-    def get(
+    def get(  # type: ignore[override]
         self, batch_size: int | None = None
     ) -> Generator[RecurrentRolloutBufferSamples, None, None]:
         order, width = (

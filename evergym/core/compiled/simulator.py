@@ -13,6 +13,7 @@ from numba import types
 from evergym.core.compiled.crew import Crew
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Packed, Struct
+from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
 from evergym.core.task import Task
 
