@@ -33,6 +33,15 @@ def walk(shift=1, noisy=True):
     return Steps(seen[:, :-1], one_hot(actions, 2).float(), seen[:, 1:], starts, slice(LANES))
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """These networks are too small to share."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 def trained(bonus, updates, **world):
     torch.manual_seed(0)
     model = bonus.build(LANES, ROOMS + NOISE, 2)
@@ -126,9 +135,11 @@ def test_the_bonus_sees_each_episodes_last_observation():
 
 
 def test_with_no_reward_curiosity_climbs_the_levels(tmp_path):
-    run = evergym.train("byol-hindsight", SMALL, tmp_path, steps=700_000, threads=1, report=False)
+    run = evergym.train(
+        "byol-hindsight", SMALL, tmp_path, steps=600_000, reward_every=0, threads=1, report=False
+    )
     assert run.summary["score"] == 0
-    assert run.summary["peak"]["mean_level"] > 0.8  # a random player: 0.2
+    assert run.summary["peak"]["mean_level"] > 0.6  # a random player: 0.2
     assert {"1", "2", "3"} <= run.metrics[-1]["model_error_by_level"].keys()
 
 

@@ -21,9 +21,12 @@ import evergym
 pytestmark = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
+def sampled_task(env_id, seed):
+    return evergym.environment(env_id).task.sample(np.random.default_rng(seed))
+
+
 def other_task(env_id, seed=0):
-    kind = type(evergym.environment(env_id).task)
-    return kind.sample(np.random.default_rng(seed)).with_layout(seed)
+    return sampled_task(env_id, seed).with_layout(seed)
 
 
 @functools.cache
@@ -45,7 +48,7 @@ def test_sb3_checker(env_id):
 
 
 def test_a_trajectory_owes_nothing_to_earlier_episodes(env_id):
-    used, fresh = gym.make(env_id), gym.make(env_id, task=other_task(env_id, 1))
+    used, fresh = gym.make(env_id), gym.make(env_id, task=sampled_task(env_id, 1))
     actions = random_actions(used.action_space, 300)
     used.unwrapped.set_task(other_task(env_id))
     trajectory(used, actions[::-1], seed=9)

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from gymnasium.utils.env_checker import check_env
 from helpers import LARGE, SMALL, trajectory
 from hypothesis import given
 from hypothesis import strategies as st
@@ -190,7 +191,7 @@ def test_a_random_player_does_as_published(env_id, level):
 
 def test_pixels_show_the_window_the_level_and_the_clock():
     env, plain = gym.make(LARGE, observation="pixels"), gym.make(LARGE)
-    gym.utils.env_checker.check_env(env.unwrapped)
+    check_env(env.unwrapped)
     env.reset(seed=2), plain.reset(seed=2)
     strips = []
     for action in Game(plain.unwrapped.simulator).solution():
@@ -249,7 +250,9 @@ def test_a_person_can_win_at_the_keyboard(monkeypatch, capsys):
     assert "won: return 11" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("env_id", "digest"), [(LARGE, "LL"), (SMALL, "SS")])
+@pytest.mark.parametrize(
+    ("env_id", "digest"), [(LARGE, "646886ad566b64d4"), (SMALL, "18d5f69aed770132")]
+)
 def test_the_dynamics_have_not_changed(env_id, digest):
     record = trajectory(gym.make(env_id), np.arange(2000) ** 2 // 7 % 11, 0)
     assert hashlib.sha256(record.tobytes()).hexdigest()[:16] == digest

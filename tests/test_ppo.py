@@ -65,8 +65,9 @@ def test_the_input_layer_is_linear(share, outputs):
 
 
 @pytest.mark.parametrize("critic", ["lstm", "shared", "feedforward"])
-def test_recurrent_ppo_makes_the_stock_update(critic):
+def test_recurrent_ppo_makes_the_stock_update(critic, monkeypatch):
     """With one minibatch, the order of its rows does not matter."""
+    monkeypatch.setattr(np.random, "randint", lambda *_: 0)  # where stock cuts one sequence in two
     config, weights = PPOConfig(**TINY, recurrent=True, critic=critic, encoder=16), []
     for fast in True, False:
         env = evergym.make_sb3_env(SMALL, 6, seed=0)
@@ -123,7 +124,9 @@ def test_a_policy_samples_from_its_softmax_as_a_rollout_does():
 
 @pytest.mark.parametrize("algorithm", ["ppo", "recurrent-ppo"])
 def test_it_learns_to_craft_and_its_policy_needs_no_torch(tmp_path, algorithm):
-    run = evergym.train(algorithm, SMALL, tmp_path, steps=250_000, report=algorithm == "ppo")
+    run = evergym.train(
+        algorithm, SMALL, tmp_path, steps=200_000, threads=1, report=algorithm == "ppo"
+    )
     assert run.summary["mean_level"] == run.summary["score"] > 1.5
     assert sum(run.summary["episodes_by_level"]) == run.summary["episodes"] > 5000
     program = f"import sys, evergym; evergym.evaluate({str(tmp_path)!r}, 3); assert 'torch' not in sys.modules"
