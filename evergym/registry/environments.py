@@ -62,7 +62,8 @@ def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
     def whole(preset: dict[str, Any]) -> dict[str, Any]:
         """With `like = "NAME"`, a preset starts from the default one of that name."""
         base = whole(tables[preset["like"]]["default"]) if "like" in preset else {}
-        return base | {key: value for key, value in preset.items() if key != "like"}
+        cases = {"cases": own} if (own := base.get("cases", []) + preset.get("cases", [])) else {}
+        return {key: value for key, value in (base | preset | cases).items() if key != "like"}
 
     return {"default": {}, "none": {}} | {k: whole(v) for k, v in tables.get(algorithm, {}).items()}
 

@@ -35,7 +35,7 @@ class Progress:
     def add(self, episodes: np.ndarray, steps: int) -> tuple[dict[str, Any], bool]:
         """The metrics of an iteration's episodes, and whether the recent ones are the best yet."""
         if not len(episodes):
-            return {}, False
+            return {}, not self.peak
         self.counts += np.bincount(episodes[:, 2].astype(int), minlength=len(self.counts))
         self.successes += int(episodes[:, 3].sum())
         self.recent = np.vstack([self.recent, episodes])[-max(_WINDOW, len(episodes)) :]
