@@ -1,5 +1,6 @@
 """What the benchmark scripts share."""
 
+import argparse
 import os
 import platform
 import time
@@ -84,3 +85,14 @@ def compare(label, ours, peer, lanes, steps):
     seconds = np.sum([[side(steps // TURNS) for side in sides] for _ in range(TURNS)], axis=0)
     own, other = lanes * steps / seconds[0], lanes * steps / seconds[1:].min()
     print_row(*label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}x")
+
+
+def run_parts(description, *parts):
+    """Call the functions that the command line names, or all of them."""
+    named = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("parts", nargs="*", default=list(named))
+    print_machine()
+    for name in parser.parse_args().parts:
+        named[name]()
+        print()

@@ -82,12 +82,12 @@ def large():
     levels = random_levels(LARGE, 100_000)
     print_row("random", f"{levels.mean():.2f}", f"{(levels == 11).mean():.3%}", *[""] * 4)
     for agent in AGENTS:
-        large_row(agent, train("large", agent, LARGE, 25e6, reward_every=0))
+        large_row(agent, train("large", agent, LARGE, 20e6, reward_every=0))
 
 
 def rewarded():
     large_header()
-    large_row("recurrent-ppo", train("rewarded", "recurrent-ppo", LARGE, 40e6))
+    large_row("recurrent-ppo", train("rewarded", "recurrent-ppo", LARGE, 36e6))
 
 
 def car():

@@ -3,12 +3,11 @@
 python benchmarks/ppo_speed.py [walker] [recurrent] [hindsight]
 """
 
-import argparse
 import resource
 import tempfile
 import time
 
-from common import print_header, print_machine, print_row  # isort: skip
+from common import print_header, print_row, run_parts  # isort: skip
 import numpy as np
 import torch
 from sb3_contrib import RecurrentPPO
@@ -86,10 +85,4 @@ def hindsight():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (walker, recurrent, hindsight)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    print_machine()
-    for part in parser.parse_args().parts:
-        parts[part]()
-        print()
+    run_parts(__doc__, walker, recurrent, hindsight)

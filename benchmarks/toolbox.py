@@ -3,7 +3,6 @@
 python benchmarks/toolbox.py [landscape] [peaks] [reber]
 """
 
-import argparse
 import runpy
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import print_header, print_machine, print_row  # isort: skip
+from common import print_header, print_row, run_parts  # isort: skip
 import numpy as np
 
 import evergym
@@ -99,10 +98,4 @@ def reber():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (landscape, peaks, reber)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    print_machine()
-    for part in parser.parse_args().parts:
-        parts[part]()
-        print()
+    run_parts(__doc__, landscape, peaks, reber)

@@ -63,7 +63,8 @@ class WorldModel(Learner):
             self.seen.update(steps.next_observations[:, ::8].flatten(0, 1))
             embedded = self._embed(self.target, steps.next_observations)
             self.centre.update(embedded.flatten(0, 1))
-            targets = normalize(embedded - self.centre.mean, dim=2)
+            offset = self.config.offset * self.centre.variance.mean().sqrt()
+            targets = normalize(embedded - self.centre.mean + offset, dim=2)
         states, valid = self._beliefs(steps), torch.ones_like(steps.starts)
         errors, losses = torch.zeros_like(steps.starts, dtype=torch.float32), []
         for ahead in range(min(self.config.horizon, valid.shape[1])):

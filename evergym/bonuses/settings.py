@@ -41,6 +41,9 @@ class BYOLExplore(Predicting):
 
     horizon: int = Field(2, ge=1, le=64, description="steps that the open-loop RNN predicts")
     belief: int = Field(64, ge=1, le=4096, description="units in each of the two RNNs")
+    offset: float = Field(
+        0, ge=0, description="of the targets from the origin, in units of their spread"
+    )
     target_rate: float = Field(
         0.99, ge=0, le=1, description="share of the target that an update keeps"
     )
