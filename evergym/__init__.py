@@ -23,9 +23,10 @@ if TYPE_CHECKING:
     from evergym.bonuses.callback import Curiosity
     from evergym.core.algorithm import Agent, Algorithm
     from evergym.core.bonus import Bonus
+    from evergym.core.jobs import Job
     from evergym.core.network import Network
     from evergym.core.policy import Policy
-    from evergym.core.rollout import Job, Rollout
+    from evergym.core.rollout import Rollout
     from evergym.core.settings import Settings
     from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
     from evergym.core.task import Suite, Task
@@ -52,9 +53,10 @@ _MODULES = {
     "bonuses.callback": ["Curiosity"],
     "core.algorithm": ["Agent", "Algorithm"],
     "core.bonus": ["Bonus"],
+    "core.jobs": ["Job"],
     "core.network": ["Network"],
     "core.policy": ["Policy"],
-    "core.rollout": ["Job", "Rollout"],
+    "core.rollout": ["Rollout"],
     "core.settings": ["Settings"],
     "core.simulator": ["HOLD", "RESET", "STEP", "Simulator", "Wrapper"],
     "core.task": ["Suite", "Task"],

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import evergym
 from evergym.algorithms.es import ES, ESConfig, centred_ranks
-from evergym.core.rollout import noise_table
+from evergym.core.jobs import noise_table
 
 
 def make_es(env_id, **settings):

@@ -129,7 +129,8 @@ def test_it_learns_to_craft_and_its_policy_needs_no_torch(tmp_path, algorithm):
     )
     assert run.summary["mean_level"] == run.summary["score"] > 1.5
     assert sum(run.summary["episodes_by_level"]) == run.summary["episodes"] > 5000
-    program = f"import sys, evergym; evergym.evaluate({str(tmp_path)!r}, 3); assert 'torch' not in sys.modules"
+    program = f"import sys, evergym; evergym.evaluate({str(tmp_path)!r}, 3)"
+    program += "; assert 'torch' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
     if algorithm == "ppo":
         page = run.folder.report.read_text("utf-8")
@@ -151,6 +152,41 @@ def test_it_learns_to_craft_and_its_policy_needs_no_torch(tmp_path, algorithm):
 def test_it_trains_and_resumes_on_any_spaces(tmp_path, algorithm, env_id, options):
     run = evergym.train(algorithm, env_id, tmp_path, steps=96, report=False, **TINY, **options)
     assert evergym.resume(run, steps=192, report=False).summary["steps"] == 192
+
+
+class Switches(gym.Env):
+    """Pays for the first action entry that is high, and the second that is low."""
+
+    observation_space = gym.spaces.Discrete(1)
+
+    def __init__(self, space):
+        self.action_space = space
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return 0, float(action[0] - action[1]), True, False, {}
+
+
+@pytest.mark.parametrize(
+    ("space", "best"),
+    [
+        (gym.spaces.MultiBinary(2), [1, 0]),
+        (gym.spaces.MultiDiscrete([2, 3], start=[1, -1]), [2, -1]),
+    ],
+)
+def test_it_learns_several_choices_at_once(monkeypatch, space, best):
+    monkeypatch.setitem(
+        gym.registry,
+        "Switches-v0",
+        gym.envs.registration.EnvSpec("Switches-v0", lambda: Switches(space)),
+    )
+    trained = learner("Switches-v0", recurrent=True, learning_rate=0.01)
+    for _ in range(4):
+        trained.learn()
+    assert trained.policy().predict(0, deterministic=True)[0].tolist() == best
 
 
 def test_training_leaves_the_global_streams_and_threads_alone():

@@ -9,7 +9,7 @@ from helpers import HARDCORE, WALKER, walking_policy
 
 import evergym
 from evergym import Job, Network, Policy, Rollout
-from evergym.core.rollout import noise_table
+from evergym.core.jobs import noise_table
 
 
 class Doubled(evergym.Wrapper):

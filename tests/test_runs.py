@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from helpers import DOUBLE, SINGLE, TINY_POET, WALKER, files_of
+from helpers import DOUBLE, SINGLE, SMALL, TINY_POET, WALKER, files_of
 
 import evergym
 from evergym.runs.folder import RunFolder

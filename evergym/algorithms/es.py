@@ -9,8 +9,9 @@ from pydantic import Field, field_validator
 
 from evergym.algorithms.networks import Layers, NetworkConfig, layers
 from evergym.core.algorithm import Agent, Algorithm, draw_seeds
+from evergym.core.jobs import NOISE_OFFSETS, Job, Scores, noise_table
 from evergym.core.policy import Policy
-from evergym.core.rollout import NOISE_OFFSETS, Job, Rollout, Scores, noise_table
+from evergym.core.rollout import Rollout
 from evergym.core.task import Task
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8

@@ -7,8 +7,9 @@ import numpy as np
 
 from evergym.core.algorithm import Agent, draw_seeds
 from evergym.core.errors import EvergymError
+from evergym.core.jobs import Job
 from evergym.core.policy import Policy
-from evergym.core.rollout import Job, Rollout
+from evergym.core.rollout import Rollout
 
 KEPT_STEPS = 1000  # of a longer episode: its first and last 500, since the middle repeats itself
 

@@ -8,7 +8,8 @@ from pydantic import Field
 
 from evergym.core.algorithm import draw_seeds
 from evergym.core.errors import EvergymError
-from evergym.core.rollout import Job, Rollout
+from evergym.core.jobs import Job
+from evergym.core.rollout import Rollout
 from evergym.core.settings import Seed, Settings
 from evergym.runs.saved import Run
 

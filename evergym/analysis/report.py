@@ -15,7 +15,8 @@ from evergym.analysis.animation import record
 from evergym.analysis.evaluation import Episodes
 from evergym.core.errors import EvergymError
 from evergym.core.files import check_suffix, write_atomically
-from evergym.core.rollout import Job, Rollout
+from evergym.core.jobs import Job
+from evergym.core.rollout import Rollout
 from evergym.registry.environments import default_task, task_type
 from evergym.runs.progress import format_score
 from evergym.runs.saved import Run

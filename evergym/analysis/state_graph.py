@@ -14,7 +14,8 @@ from evergym.analysis.automaton import MAX_STATES, StateGraph, cluster
 from evergym.analysis.evaluation import Episodes
 from evergym.core.errors import EvergymError
 from evergym.core.figures import PICTURE_SUFFIXES
-from evergym.core.rollout import Job, Rollout
+from evergym.core.jobs import Job
+from evergym.core.rollout import Rollout
 from evergym.runs.saved import Run
 
 _MAX_NAMED = 6  # entries of a vector that a key spells out

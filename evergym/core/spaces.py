@@ -114,7 +114,7 @@ class ActionCheck:
         return array
 
     def _check_choices(self, array: np.ndarray) -> None:
-        if array.dtype.kind == "f":
+        if array.dtype.kind == "f" and not isinstance(self.space, spaces.MultiBinary):
             raise EvergymError(f"an action in {self.space} is a whole number, not a {array.dtype}")
         if choices := self._choices:
             if array.size == 1:

@@ -6,7 +6,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from evergym.core.algorithm import Agent, draw_seeds
-from evergym.core.rollout import Job, Rollout, Scores
+from evergym.core.jobs import Job, Scores
+from evergym.core.rollout import Rollout
 from evergym.runs.config import RunConfig, algorithm_type
 
 SUMMARY_EPISODES = 100

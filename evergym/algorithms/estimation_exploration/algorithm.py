@@ -13,8 +13,9 @@ from evergym.algorithms.estimation_exploration.equations import Equations
 from evergym.algorithms.estimation_exploration.learned import Learned
 from evergym.algorithms.experience import RealSystem
 from evergym.core.algorithm import Agent, Algorithm, draw_seeds
+from evergym.core.jobs import Job
 from evergym.core.policy import Policy
-from evergym.core.rollout import Job, Rollout
+from evergym.core.rollout import Rollout
 
 _TEST_GENERATIONS = 8
 _JURY = 8  # simulators, from across the population, whose disagreement is measured

@@ -11,7 +11,8 @@ from evergym.algorithms.poet.novelty import novelty
 from evergym.algorithms.poet.pair import Pair
 from evergym.core.algorithm import Agent, Algorithm, draw_seeds
 from evergym.core.errors import EvergymError, unknown
-from evergym.core.rollout import Job, Rollout
+from evergym.core.jobs import Job
+from evergym.core.rollout import Rollout
 from evergym.core.task import Task
 
 # One lucky episode proves little: a task is solved when its agent solves it from half of 50 starts.

@@ -66,7 +66,7 @@ class StretchBuffer(RecurrentRolloutBuffer):
             states = RNNStates(*((h[:, lanes], c[:, lanes]) for h, c in self.first_states))
             yield RecurrentRolloutBufferSamples(
                 seen,
-                actions,
+                actions.float(),
                 values,
                 log_probs,
                 advantages,

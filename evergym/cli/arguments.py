@@ -1,0 +1,131 @@
+"""The arguments that each command declares."""
+
+from typing import Any
+
+from evergym.cli import commands
+
+_RUN = {"run": {"metavar": "DIR", "help": "a run folder"}}
+_THREADS = {"--threads": {"type": int, "help": "by default, one for each core"}}
+_BUDGET = {
+    "--minutes": {"help": "total training time"},
+    "--steps": {"help": "total environment steps, such as 20e6"},
+    "--no-report": {"dest": "report", "action": "store_false", "help": "skip report.html"},
+    **_THREADS,
+}
+_NEW_RUN = {"--out": {"metavar": "DIR", "help": "by default, a new folder under runs/"}, **_BUDGET}
+_EPISODES = {
+    **_RUN,
+    "--episodes": {"type": int, "help": "how many"},
+    "--policy": {"metavar": "NAME", "help": "one of the run's policies, such as course-3"},
+    "--seed": {"type": int, "help": "chooses the episodes"},
+    "--env": {"metavar": "ID", "help": "another environment"},
+}
+_CHANGES = "Task fields and options are flags too, such as --roughness 3 or --engine box2d."
+
+# For each command: its function, its arguments, and what to say of further flags if it takes them.
+COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
+    "demo": (
+        commands.demo,
+        _NEW_RUN,
+        "It takes every flag of `evergym train poet BipedalWalker-v0`.",
+    ),
+    "list": (commands.catalogue, {}, None),
+    "train": (
+        commands.train,
+        {
+            "algorithm": {"help": "such as es or poet"},
+            "env": {"help": "one of ours, or any Gymnasium id"},
+            **_NEW_RUN,
+            "--config": {
+                "metavar": "FILE",
+                "help": "settings in TOML, such as a run's config.toml",
+            },
+            "--seeds": {"metavar": "0..9", "help": "a run for each seed, and a comparison"},
+        },
+        "Every setting is a flag too: `evergym train ALGORITHM ENV --help` lists them.",
+    ),
+    "resume": (
+        commands.resume,
+        {**_RUN, **_BUDGET, "--device": {"help": "such as cpu or cuda"}},
+        None,
+    ),
+    "eval": (
+        commands.evaluate,
+        {
+            **_EPISODES,
+            **_THREADS,
+            "--suite": {"metavar": "NAME", "help": "one of the family's tests, such as balance"},
+            "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
+        },
+        _CHANGES,
+    ),
+    "watch": (
+        commands.watch,
+        {**_EPISODES, "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
+        _CHANGES,
+    ),
+    "landscape": (
+        commands.landscape,
+        {
+            **_EPISODES,
+            "--weights": {
+                "type": int,
+                "nargs": "+",
+                "metavar": "INDEX",
+                "help": "two (by default 0 1), or three for a film",
+            },
+            "--span": {
+                "type": float,
+                "nargs": "+",
+                "help": "how far either side of its own value each weight goes",
+            },
+            "--size": {"type": int, "help": "points along each side (200)"},
+            "--frames": {"type": int, "help": "values of the third weight (21)"},
+            "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},
+            **_THREADS,
+        },
+        _CHANGES,
+    ),
+    "state-graph": (
+        commands.state_graph,
+        {
+            **_EPISODES,
+            "--states": {"type": int, "help": "clusters of hidden vectors (8)"},
+            "--symbols": {"type": int, "help": "clusters of observations, and of actions (4)"},
+            "--minimise": {"action": "store_true", "help": "merge states that act alike"},
+            "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},
+        },
+        _CHANGES,
+    ),
+    "track": (
+        commands.track,
+        {"--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
+        "Every setting of the strategy and the peaks is a flag too, such as --order 2 --peaks 3.",
+    ),
+    "play": (
+        commands.play,
+        {
+            "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
+            "--seed": {"type": int, "help": "chooses the episodes"},
+        },
+        "Task fields and options are flags too, such as --size 32.",
+    ),
+    "thinning": (
+        commands.thinning,
+        {
+            "algorithm": {"nargs": "?", "help": "by default, recurrent-ppo"},
+            "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
+            "--every": {"type": int, "nargs": "+", "metavar": "K", "help": "(1 2 3 4 5 10)"},
+            **_NEW_RUN,
+        },
+        "It takes every flag of `evergym train`. Each run has 5 million steps by default.",
+    ),
+    "report": (
+        commands.report,
+        {
+            "runs": {"metavar": "DIR", "nargs": "+"},
+            "--out": {"metavar": "FILE", "help": "an .html file"},
+        },
+        None,
+    ),
+}
