@@ -148,17 +148,46 @@ def test_worlds_are_solvable(env_id, task, count):
         assert len(Game(envs.simulator, lane, task.get("clock")).solution()) >= 11
 
 
-def tile_counts(count, **task):
+def worlds(count, **task):
     envs = gym.make_vec(LARGE, count, task=task)
     envs.reset(seed=0)
-    worlds = [envs.simulator.world(lane) for lane in range(count)]
-    assert {place for _, place in worlds} == {(32, 32)}
-    counts = np.array([np.bincount(tiles.ravel(), minlength=10) for tiles, _ in worlds])
-    return dict(zip(TILES, counts.T, strict=True))
+    tiles, places = zip(*map(envs.simulator.world, range(count)), strict=True)
+    assert set(places) == {(32, 32)}
+    return np.array(tiles)
 
 
-def test_ten_thousand_worlds_have_the_published_counts():
-    counts = tile_counts(10_000)
+def tile_counts(tiles):
+    return {name: (tiles == tile).sum(axis=(1, 2)) for tile, name in enumerate(TILES)}
+
+
+def solvable(tiles):
+    """A flood fill of all the worlds at once, with a row of 64 cells in each integer."""
+
+    def where(*names):
+        chosen = np.isin(np.arange(len(TILES)), [TILES.index(name) for name in names])[tiles]
+        return np.packbits(chosen, axis=2, bitorder="little").view("<u8")[..., 0]
+
+    walkable, reached = (
+        where("grass", "sand", "dirt", "stone"),
+        np.zeros(tiles.shape[:2], np.uint64),
+    )
+    reached[:, 32] = 1 << 32
+    for name in NEEDS.values():
+        wanted, found = where(name), np.zeros_like(reached)
+        for _ in range(128):
+            grown = reached | reached << 1 | reached >> 1
+            grown[:, 1:] |= reached[:, :-1]
+            grown[:, :-1] |= reached[:, 1:]
+            found, reached = found | grown & wanted, grown & walkable | reached
+        reached, walkable = found, walkable | wanted
+    return reached.any(axis=1)
+
+
+def test_ten_thousand_worlds_are_solvable_and_have_the_published_counts():
+    tiles = worlds(10_000)
+    counts = tile_counts(tiles)
+    assert solvable(tiles).all()
+    assert not solvable(np.where(tiles[:50] == 0, TILES.index("water"), tiles[:50])).any()
     published = {
         "cobblestone": 50,
         "iron": 18,
@@ -174,9 +203,10 @@ def test_ten_thousand_worlds_have_the_published_counts():
 @pytest.mark.parametrize("field", ["logs", "cobblestone", "iron", "water", "lava"])
 def test_each_density_scales_its_tile(field):
     name = field.removesuffix("s")
-    ratio = tile_counts(400, **{field: 2})[name].mean() / tile_counts(400)[name].mean()
-    assert ratio == pytest.approx(2, rel=0.2)
-    assert field not in ("water", "lava") or not tile_counts(50, **{field: 0})[name].any()
+    more, usual = (tile_counts(worlds(400, **{field: n}))[name].mean() for n in (2, 1))
+    assert more / usual == pytest.approx(2, rel=0.2)
+    if field in ("water", "lava"):
+        assert not tile_counts(worlds(50, **{field: 0}))[name].any()
 
 
 @pytest.mark.parametrize(("env_id", "level"), [(LARGE, 2.0), (SMALL, 0.2)])

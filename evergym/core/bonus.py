@@ -1,5 +1,6 @@
 """What an `evergym.bonuses` plugin is: settings that build a torch module."""
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
@@ -40,5 +41,6 @@ class Bonus(Settings):
     episodic: bool = Field(True, description="whether the bonus's return ends with the episode")
     bonus_batch: int = Field(2048, ge=1, description="steps in one update of the bonus's networks")
 
+    @abstractmethod
     def build(self, num_envs: int, observation_size: int, action_size: int) -> Any:
-        raise NotImplementedError
+        """The module, on the CPU."""

@@ -3,14 +3,13 @@
 import functools
 import warnings
 from importlib import metadata
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium as gym
 
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.family import Family
 
-T = TypeVar("T")
 GROUPS = ("envs", "algorithms", "wrappers", "bonuses")
 
 
@@ -54,7 +53,7 @@ def load(group: str, name: str) -> Any:
         ) from error
 
 
-def subclass(group: str, name: str, base: type[T]) -> type[T]:
+def subclass(group: str, name: str, base: type) -> Any:
     found = load(group, name)
     if not (isinstance(found, type) and issubclass(found, base)):
         package = package_of(entries(group)[name])

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -92,7 +92,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def algorithm_type(name: str) -> "type[Algorithm]":
     from evergym.core.algorithm import Algorithm
 
-    return plugins.subclass("algorithms", name, Algorithm)  # type: ignore[type-abstract]
+    return cast(type[Algorithm], plugins.subclass("algorithms", name, Algorithm))
 
 
 def models(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:

@@ -1,7 +1,7 @@
 """A television that shows static: something that can never be predicted, and is of no use."""
 
 import secrets
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -29,36 +29,30 @@ def _show(streams: np.ndarray, orders: np.ndarray, on: np.ndarray, screens: np.n
                 screens[lane, index] = static >> np.uint64(index % 64) & np.uint64(1)
 
 
+class _Remote:
+    def __init__(self, space: spaces.Space[Any], trigger: int) -> None:
+        self.space, plain = space, cast(spaces.Box, spaces.flatten_space(space))
+        if not -(count := len(plain.low)) <= trigger < count:
+            raise EvergymError(f"trigger must be from {-count} to {count - 1}, not {trigger}")
+        low, high = float(plain.low[trigger]), float(plain.high[trigger])
+        self.trigger, self.middle = trigger, (low + high) / 2 if high - low < np.inf else 0
+
+    def pressed(self, actions: np.ndarray) -> np.ndarray:
+        return np.asarray(features(self.space, actions)[0][:, self.trigger] > self.middle)
+
+
 class NoisyTV(Wrapper):
     """Adds random bits to every observation.
 
     They follow a flat observation, or cover a picture's top left corner with as many squares. With
     `trigger`, they show only on the step after that action, and the screen is otherwise blank. For
-    an action that is not `Discrete`, the trigger is an entry that must be in its upper half.
+    continuous actions, the trigger is an entry that must be in the upper half of its range.
     """
 
     def __init__(self, inner: Simulator, size: int = 128, trigger: int | None = None) -> None:
         super().__init__(inner)
-        size, space, actions = (
-            checked_count("size", size, MAX_SIZE),
-            inner.observation_space,
-            inner.action_space,
-        )
-        self._choices, self._trigger = isinstance(actions, spaces.Discrete), trigger
-        if trigger is not None:
-            flat: Any = spaces.flatten_space(actions)
-            count = (
-                int(actions.n)
-                if isinstance(actions, spaces.Discrete)
-                else int(np.prod(actions.shape or ()))
-            )
-            if not -count <= trigger < count:
-                raise EvergymError(f"trigger must be from {-count} to {count - 1}, not {trigger}")
-            self._trigger = trigger % count + (
-                int(actions.start) if isinstance(actions, spaces.Discrete) else 0
-            )
-            bounded = isinstance(actions, spaces.Box) and actions.is_bounded()
-            self._middle = (flat.low[trigger] + flat.high[trigger]) / 2 if bounded else 0
+        size, space = checked_count("size", size, MAX_SIZE), inner.observation_space
+        self._remote = None if trigger is None else _Remote(inner.action_space, trigger)
         self._screens = np.zeros((inner.num_lanes, size), np.uint8)
         self._streams = np.frombuffer(secrets.token_bytes(8 * inner.num_lanes), np.uint64).copy()
         self._is_picture = len(space.shape or ()) == 3 and space.dtype == np.uint8
@@ -84,13 +78,9 @@ class NoisyTV(Wrapper):
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
         self.inner.advance(orders, actions)
-        on = np.full(self.num_lanes, self._trigger is None)
-        if self._trigger is not None and actions is not None:
-            if self._choices:
-                on = actions == self._trigger
-            else:
-                on = actions.reshape(self.num_lanes, -1)[:, self._trigger] > self._middle
-            on &= orders == STEP
+        on = np.full(self.num_lanes, self._remote is None)
+        if self._remote and actions is not None:
+            on = self._remote.pressed(actions) & (orders == STEP)
         _show(self._streams, orders, on, self._screens)
         self._compose()
 
