@@ -8,7 +8,7 @@ from pydantic import Field
 
 from evergym.core.algorithm import draw_seeds
 from evergym.core.errors import EvergymError
-from evergym.core.jobs import Job
+from evergym.core.jobs import Job, share_reaching
 from evergym.core.rollout import Rollout
 from evergym.core.settings import Seed, Settings
 from evergym.runs.saved import Run
@@ -48,16 +48,14 @@ def evaluate(
     jobs = [Job(agent, task, seed) for task, seed in zip(tasks, seeds, strict=True)]
     rollout = Rollout(env, threads)
     scores = rollout.run(jobs, test.max_steps if test else None)
-    count, returns, successes = len(seeds), scores.returns, int(scores.successes.sum())
+    returns, successes = scores.returns, int(scores.successes.sum())
     verdict: dict[str, Any] = {}
     if names := rollout.level_names:
         verdict = {
             "mean_level": float(scores.levels.mean()),
             "level_error": float(scores.levels.std(ddof=1) / count**0.5) if count > 1 else None,
             "best_level": int(scores.levels.max()),
-            "share_reaching": {
-                name: float((scores.levels >= n).mean()) for n, name in enumerate(names, 1)
-            },
+            "share_reaching": share_reaching(scores.levels, names),
         }
     if test:
         passed = successes >= test.needed

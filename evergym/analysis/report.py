@@ -15,7 +15,7 @@ from evergym.analysis.animation import record
 from evergym.analysis.evaluation import Episodes
 from evergym.core.errors import EvergymError
 from evergym.core.files import check_suffix, write_atomically
-from evergym.core.jobs import Job
+from evergym.core.jobs import Job, share_reaching
 from evergym.core.rollout import Rollout
 from evergym.registry.environments import default_task, task_type
 from evergym.runs.progress import format_score
@@ -35,7 +35,7 @@ def _film(run: Run, name: str) -> dict[str, Any]:
     film: dict[str, Any] = {"name": name, "takes": takes}
     if names:  # the highest level, and of those the soonest
         chosen = int(np.lexsort((scores.lengths, -scores.levels))[0])
-        shares = [(own, (scores.levels >= n).mean()) for n, own in enumerate(names, 1)]
+        shares = share_reaching(scores.levels, names).items()
         film |= {"level": scores.levels[chosen], "shares": shares}
     else:
         chosen = int(np.argsort(scores.returns)[takes // 2])

@@ -49,6 +49,11 @@ class Scores(NamedTuple):
     levels: np.ndarray
 
 
+def share_reaching(levels: np.ndarray, names: Sequence[str]) -> dict[str, float]:
+    """For each named level, from 1: the share of episodes that ended there or higher."""
+    return {name: float((levels >= n).mean()) for n, name in enumerate(names, 1)}
+
+
 class Episode(NamedTuple):
     """A recording, with a row for each step. Observations are flat, and have the last one too."""
 

@@ -1,6 +1,5 @@
 """A policy: a network with weights. It runs without torch, and loads without running any code."""
 
-import secrets
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from evergym.core import spaces
 from evergym.core.compiled.jit import kernel
+from evergym.core.compiled.maths import unseeded_streams
 from evergym.core.compiled.memory import elements, view
 from evergym.core.errors import EvergymError
 from evergym.core.files import pack, unpack, write_atomically
@@ -64,7 +64,7 @@ class Policy:
 
     @cached_property
     def _stream(self) -> np.ndarray:
-        return np.array([secrets.randbits(64)], np.uint64)
+        return unseeded_streams(1)
 
     def seed(self, seed: int) -> None:
         """Fix the actions that it samples: they are then those of a job with this seed."""

@@ -81,6 +81,11 @@ class Task(Settings):
         """This task with some numbers multiplied."""
         return self.replace(**{name: getattr(self, name) * f for name, f in factors.items()})
 
+    def perturbed(self, rng: np.random.Generator, share: float) -> Self:
+        """This task with each of its constants moved by up to `share` of it."""
+        factors = rng.uniform(1 - share, 1 + share, len(self.constants)).tolist()
+        return self.scaled(dict(zip(self.constants, factors, strict=True)))
+
     def updated(self, task: "Task | Mapping[str, Any] | None") -> Self:
         """The task that a user means: a whole one, or a dict of changes to this one."""
         if task is None:

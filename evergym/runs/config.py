@@ -136,8 +136,7 @@ def _hidden(task: Task, share: float, seed: int) -> Task:
     if not task.constants:
         raise EvergymError("hide needs physical constants, and this environment's task has none")
     # A stream apart from the trainer's, which are spawned from the bare seed.
-    factors = np.random.default_rng([seed, 1]).uniform(1 - share, 1 + share, len(task.constants))
-    return task.scaled(dict(zip(task.constants, factors.tolist(), strict=True)))
+    return task.perturbed(np.random.default_rng([seed, 1]), share)
 
 
 def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, Any]) -> RunConfig:

@@ -1,13 +1,12 @@
 """A television that shows static: something that can never be predicted, and is of no use."""
 
-import secrets
 from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 
 from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.maths import random_bits
+from evergym.core.compiled.maths import random_bits, unseeded_streams
 from evergym.core.compiled.memory import elements
 from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError
@@ -54,7 +53,7 @@ class NoisyTV(Wrapper):
         size, space = checked_count("size", size, MAX_SIZE), inner.observation_space
         self._remote = None if trigger is None else _Remote(inner.action_space, trigger)
         self._screens = np.zeros((inner.num_lanes, size), np.uint8)
-        self._streams = np.frombuffer(secrets.token_bytes(8 * inner.num_lanes), np.uint64).copy()
+        self._streams = unseeded_streams(inner.num_lanes)
         self._is_picture = len(space.shape or ()) == 3 and space.dtype == np.uint8
         if self._is_picture:
             self.observations = inner.observations.copy()

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from evergym.core.jobs import share_reaching
+
 _WINDOW = 200  # the fewest episodes behind a peak
 
 
@@ -21,7 +23,7 @@ class Progress:
         returns, lengths, levels, successes = episodes.T
         found: dict[str, Any] = {"mean_return": returns.mean(), "episode_length": lengths.mean()}
         if self.num_levels:
-            shares = {str(n): (levels >= n).mean() for n in range(1, self.num_levels + 1)}
+            shares = share_reaching(levels, [str(n + 1) for n in range(self.num_levels)])
             found = {
                 "mean_level": levels.mean(),
                 "best_level": int(levels.max()),

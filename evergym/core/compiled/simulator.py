@@ -1,6 +1,5 @@
 """The base of simulators whose state lies in structs and whose step is compiled."""
 
-import secrets
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -12,6 +11,7 @@ from numba import types
 
 from evergym.core.compiled.crew import Crew
 from evergym.core.compiled.jit import inline
+from evergym.core.compiled.maths import unseeded_streams
 from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Packed, Struct
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
@@ -67,7 +67,7 @@ class CompiledSimulator(Simulator):
         super().__init__(num_lanes, task)
         self.max_steps, self.num_threads = max_steps or 0, num_threads
         self.orders = np.zeros(num_lanes, np.uint8)
-        self.streams = np.frombuffer(secrets.token_bytes(8 * num_lanes), np.uint64).copy()
+        self.streams = unseeded_streams(num_lanes)
         self.steps = np.zeros(num_lanes, np.int64)
         self.actions = np.zeros((num_lanes, *(self.action_space.shape or ())), np.float32)
         self.observations = np.zeros((num_lanes, *self.observation_space.shape), np.float32)

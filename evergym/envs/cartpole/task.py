@@ -64,12 +64,7 @@ class PoleTask(Task):
     @classmethod
     def sample(cls, rng: np.random.Generator) -> Self:
         """Each constant within 30% of the standard one, and a little noise in the start."""
-        factors = rng.uniform(0.7, 1.3, len(cls.constants))
-        return (
-            cls.simplest()
-            .replace(start_noise=0.005)
-            .scaled(dict(zip(cls.constants, factors, strict=True)))
-        )
+        return cls.simplest().replace(start_noise=0.005).perturbed(rng, 0.3)
 
     def mutate(self, rng: np.random.Generator, fields: Sequence[str] | None = None) -> Self:
         """Each field moves by up to 10%, or stays where that would pass a limit."""
