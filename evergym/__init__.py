@@ -25,20 +25,25 @@ if TYPE_CHECKING:
     from evergym.core.bonus import Bonus
     from evergym.core.jobs import Job
     from evergym.core.network import Network
+    from evergym.core.passes import follow
     from evergym.core.policy import Policy
     from evergym.core.rollout import Rollout
     from evergym.core.settings import Settings
     from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
+    from evergym.core.strategy import Experience, Frozen, Strategy
     from evergym.core.task import Suite, Task
     from evergym.envs.cartpole.task import DoublePoleTask, SinglePoleTask
+    from evergym.envs.hexapod.task import HexapodTask
     from evergym.envs.minecraft2d.task import MinecraftTask
     from evergym.envs.walker.task import WalkerTask
     from evergym.registry.catalogue import catalogue
     from evergym.registry.environments import environment
     from evergym.registry.faces import make_sb3_env
+    from evergym.registry.wrapping import drift, trial
     from evergym.runs.saved import Run, load_policy
     from evergym.sweep import thinning
     from evergym.wrappers.noisy_tv import NoisyTV, RemoteTV
+    from evergym.wrappers.schedules import Abrupt, Linear, Periodic, RandomWalk, Schedule
 
 _MODULES = {
     "algorithms.self_adaptive.tracking": ["track", "track_peaks"],
@@ -55,20 +60,25 @@ _MODULES = {
     "core.bonus": ["Bonus"],
     "core.jobs": ["Job"],
     "core.network": ["Network"],
+    "core.passes": ["follow"],
     "core.policy": ["Policy"],
     "core.rollout": ["Rollout"],
     "core.settings": ["Settings"],
     "core.simulator": ["HOLD", "RESET", "STEP", "Simulator", "Wrapper"],
+    "core.strategy": ["Experience", "Frozen", "Strategy"],
     "core.task": ["Suite", "Task"],
     "envs.cartpole.task": ["DoublePoleTask", "SinglePoleTask"],
+    "envs.hexapod.task": ["HexapodTask"],
     "envs.minecraft2d.task": ["MinecraftTask"],
     "envs.walker.task": ["WalkerTask"],
     "registry.catalogue": ["catalogue"],
     "registry.environments": ["environment"],
     "registry.faces": ["make_sb3_env"],
+    "registry.wrapping": ["drift", "trial"],
     "runs.saved": ["Run", "load_policy"],
     "sweep": ["thinning"],
     "wrappers.noisy_tv": ["NoisyTV", "RemoteTV"],
+    "wrappers.schedules": ["Abrupt", "Linear", "Periodic", "RandomWalk", "Schedule"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 _NEED_SB3 = {"Curiosity"}

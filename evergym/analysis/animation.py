@@ -1,7 +1,8 @@
 """Shows a policy at work: in a window, or as a GIF or an MP4."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -9,10 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from evergym.analysis.adaptation import choose
 from evergym.analysis.evaluation import Episodes
+from evergym.core.files import data_uri
 from evergym.core.film import write_film
+from evergym.core.passes import begin, needed_drift, pass_length, playing
 from evergym.core.policy import Policy
 from evergym.core.simulator import RESET, STEP, Simulator
+from evergym.core.strategy import Strategy
 from evergym.runs.saved import Run
 from evergym.wrappers.window import Window
 
@@ -45,33 +50,70 @@ def frames(
             simulator.advance(np.array([STEP], np.uint8), actions)
 
 
+def strategy_frames(
+    simulator: Simulator, strategy: Strategy, episodes: int, every: int = 1
+) -> Iterator[np.ndarray]:
+    """As `frames`, for the next episodes of a pass that has begun."""
+    for _ in range(episodes):
+        for step, ended in enumerate(playing(simulator, strategy)):
+            if ended or step % every == 0:
+                yield simulator.draw(0)
+
+
+def file_stride(simulator: Simulator) -> int:
+    return max(1, round(simulator.fps / _FILE_FPS))
+
+
 def record(simulator: Simulator, policy: Policy, seeds: Sequence[int], path: Path) -> None:
-    every = max(1, round(simulator.fps / _FILE_FPS))
+    every = file_stride(simulator)
     write_film(path, frames(simulator, policy, seeds, every), simulator.fps / every)
+
+
+def embedded(write: Callable[[Path], None]) -> dict[str, str]:
+    """For a page: the "source" of the film that `write` makes, or its "problem"."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            write(path := Path(folder, "film.mp4"))
+        except Exception as error:  # someone else's renderer may fail in any way
+            return {"problem": str(error)}
+        return {"source": data_uri("video/mp4", path.read_bytes())}
 
 
 def watch(
     run: str | PathLike[str],
     out: str | Path | None = None,
     *,
-    episodes: int = 1,
+    episodes: int | None = None,
     policy: str = "default",
+    strategy: str | None = None,
     seed: int = 0,
     **changes: Any,
 ) -> None:
-    """Play a run's policy in a window, or write it to `out`. The episodes are `evaluate`'s.
+    """Play a run's policy in a window, or write it to `out`: the first of `evaluate`'s episodes.
 
-    Where those can last for hours, it shows their start, unless `max_episode_steps` is given.
+    Where those can last for hours, it shows their start, unless `max_episode_steps` is given. Where
+    the environment drifts, it shows a pass of a held-out sequence, by the run's first `strategy`.
     """
-    saved, seeds = Run(run), Episodes(episodes=episodes, seed=seed).seeds()
-    agent = saved.policy(policy)
-    with closing(saved.preview(policy, **changes).simulator()) as simulator:
-        agent.network.check_fits(simulator.observation_space, simulator.action_space)
+    saved = Run(run)
+    seeds = Episodes(episodes=1 if episodes is None else episodes, seed=seed).seeds()
+    env = saved.preview(policy, held_out=True, **changes)
+    with closing(env.simulator()) as simulator:
+        every = 1 if out is None else file_stride(simulator)
+        if simulator.drift or strategy:
+            drift = needed_drift(simulator.drift, "a strategy")
+            agent = next(iter(choose(saved.strategies(policy, env), strategy).values()))
+            simulator.prepare_to_draw()
+            begin(simulator, agent, [seed % len(drift.sequences)], np.random.default_rng(seed))
+            pictures = strategy_frames(simulator, agent, pass_length(drift, episodes), every)
+        else:
+            plain = saved.policy(policy)
+            plain.network.check_fits(simulator.observation_space, simulator.action_space)
+            pictures = frames(simulator, plain, seeds, every)
         if out is not None:
-            record(simulator, agent, seeds, Path(out).expanduser())
+            write_film(Path(out).expanduser(), pictures, simulator.fps / every)
             return
         with closing(Window(simulator.fps, "write a file with --out FILE.gif")) as window:
-            for picture in frames(simulator, agent, seeds):
+            for picture in pictures:
                 window.show(picture)
                 if not window.is_open:
                     break

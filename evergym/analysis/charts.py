@@ -1,6 +1,5 @@
 """Learning curves, and the look that all charts share."""
 
-import base64
 import io
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,12 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from evergym.core.files import data_uri
+
 _MAX_POINTS = 400  # on one curve
 _MAX_LEGEND = 12
-
-
-def data_uri(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def new_axes(width: float, height: float) -> Axes:

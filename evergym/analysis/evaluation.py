@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare
 from evergym.core.algorithm import draw_seeds
 from evergym.core.errors import EvergymError
 from evergym.core.jobs import Job, share_reaching
+from evergym.core.passes import drift_of
 from evergym.core.rollout import Rollout
 from evergym.core.settings import Seed, Settings
 from evergym.runs.saved import Run
@@ -28,17 +30,42 @@ def evaluate(
     *,
     suite: str | None = None,
     policy: str = "default",
+    strategies: Chosen = None,
+    repeats: int | None = None,
+    tracking_rate: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     **changes: Any,
 ) -> dict[str, Any]:
     """Score a run's policy on its own task, or on another, over `episodes` (100) or a `suite`.
 
-    `changes` may be `env` (another id), `task`, single task fields, options such as `engine`, and
-    `max_episode_steps`. The same seed gives the same episodes, on either engine.
+    `changes` may be `env` (another id), `task`, single task fields, options such as `engine`,
+    `wrap` and `max_episode_steps`. The same seed gives the same episodes, on either engine.
+
+    Where the environment drifts, each of the run's strategies makes `repeats` (50) passes, of
+    `episodes` each, through each held-out sequence. `strategies` names some of them, or is a dict
+    that adds your own.
     """
     saved = Run(run)
-    env, agent = saved.environment(policy, **changes), saved.policy(policy)
+    env = saved.environment(policy, held_out=True, **changes)
+    about = {
+        "env": env.id,
+        "policy": policy,
+        "task": env.task.model_dump(mode="json", exclude_defaults=True),
+        "options": dict(env.options),
+    }
+    if drift_of(env) or (strategies, repeats, tracking_rate) != (None, None, None):
+        if suite:
+            raise EvergymError(
+                "a suite fixes its tasks, so it cannot follow a drift; try --wrap none"
+            )
+        chosen = choose(saved.strategies(policy, env, tracking_rate), strategies)
+        seed, repeats = (
+            Episodes(episodes=1, seed=seed).seed,
+            REPEATS if repeats is None else repeats,
+        )
+        return about | compare(env, chosen, repeats, episodes, seed, threads)
+    agent = saved.policy(policy)
     test = None if suite is None else env.task.suite(suite)
     if test and (episodes is not None or "max_episode_steps" in changes):
         raise EvergymError("a suite sets its own episodes and their length")
@@ -61,10 +88,7 @@ def evaluate(
         passed = successes >= test.needed
         verdict |= {"suite": suite, "successes": successes, "needed": test.needed, "passed": passed}
     return {
-        "env": env.id,
-        "policy": policy,
-        "task": env.task.model_dump(mode="json", exclude_defaults=True),
-        "options": dict(env.options),
+        **about,
         "episodes": count,
         "mean": float(returns.mean()),
         "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,

@@ -1,6 +1,6 @@
 """One self-contained HTML page for a run, or for several side by side."""
 
-import tempfile
+import functools
 from collections.abc import Mapping
 from contextlib import closing
 from os import PathLike
@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from evergym.analysis import charts, courses
-from evergym.analysis.animation import record
+from evergym.analysis import adaptation_report, charts, courses
+from evergym.analysis.adaptation import Chosen
+from evergym.analysis.animation import embedded, record
 from evergym.analysis.evaluation import Episodes
 from evergym.core.errors import EvergymError
 from evergym.core.files import check_suffix, write_atomically
@@ -41,15 +42,8 @@ def _film(run: Run, name: str) -> dict[str, Any]:
         chosen = int(np.argsort(scores.returns)[takes // 2])
     film["score"], film["length"] = scores.returns[chosen], scores.lengths[chosen]
     film["cut"] = shown.max_steps if film["length"] > (shown.max_steps or np.inf) else None
-    with tempfile.TemporaryDirectory() as folder, closing(shown.simulator()) as simulator:
-        path = Path(folder, "film.mp4")
-        try:
-            record(simulator, policy, [seeds[chosen]], path)
-        except (
-            Exception
-        ) as error:  # someone else's renderer may fail in any way; the rest still stands
-            return {**film, "problem": str(error)}
-        return {**film, "source": charts.data_uri("video/mp4", path.read_bytes())}
+    with closing(shown.simulator()) as simulator:
+        return film | embedded(functools.partial(record, simulator, policy, [seeds[chosen]]))
 
 
 def _highlights(summary: Mapping[str, Any]) -> list[str]:
@@ -61,10 +55,10 @@ def _highlights(summary: Mapping[str, Any]) -> list[str]:
     return list(dict.fromkeys([summary["policy"], *records, *ranking]))[:_MAX_FILMS]
 
 
-def _details(run: Run, curves: Mapping[Any, np.ndarray]) -> dict[str, Any]:
+def _details(run: Run, curves: Mapping[Any, np.ndarray], drifts: bool) -> dict[str, Any]:
     summary = run.summary
     page: dict[str, Any] = {
-        "films": [_film(run, name) for name in _highlights(summary)],
+        "films": [] if drifts else [_film(run, name) for name in _highlights(summary)],
         "config": run.folder.config.read_text("utf-8"),
     }
     if estimates := summary.get("estimates"):
@@ -88,8 +82,13 @@ def _details(run: Run, curves: Mapping[Any, np.ndarray]) -> dict[str, Any]:
     return page
 
 
-def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
-    """Write a report, by default to the run's folder or, for several, to comparison.html."""
+def report(
+    *runs: str | PathLike[str], out: str | Path | None = None, strategies: Chosen = None
+) -> Path:
+    """Write a report, by default to the run's folder or, for several, to comparison.html.
+
+    Where the environment drifts, it compares strategies: `strategies` is as for `evaluate`.
+    """
     if not runs:
         raise EvergymError("a report needs at least one run")
     saved, alone = [Run(run) for run in runs], len(runs) == 1
@@ -118,12 +117,14 @@ def report(*runs: str | PathLike[str], out: str | Path | None = None) -> Path:
         lstrip_blocks=True,
     )
     templates.filters["score"] = format_score
+    adaptation = adaptation_report.section(saved, strategies)
     page = templates.get_template("report.html").render(
         runs=saved,
         summary=saved[0].summary,
         name=saved[0].path.resolve().name,
         curves={title: charts.curves(title, lines) for title, lines in metrics.items()},
-        **(_details(saved[0], curves[0]) if alone else {}),
+        adaptation=adaptation,
+        **(_details(saved[0], curves[0], bool(adaptation)) if alone else {}),
     )
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, page.encode())

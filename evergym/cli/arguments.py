@@ -55,13 +55,25 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
             **_EPISODES,
             **_THREADS,
             "--suite": {"metavar": "NAME", "help": "one of the family's tests, such as balance"},
+            "--strategy": {
+                "dest": "strategies",
+                "nargs": "+",
+                "metavar": "NAME",
+                "help": "under a drift: only these of the run's, such as meta, none or tracking",
+            },
+            "--repeats": {"type": int, "help": "under a drift: passes of each sequence (50)"},
+            "--tracking-rate": {"type": float, "help": "by default, the run's own"},
             "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
         },
         _CHANGES,
     ),
     "watch": (
         commands.watch,
-        {**_EPISODES, "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
+        {
+            **_EPISODES,
+            "--strategy": {"metavar": "NAME", "help": "under a drift; by default, the run's first"},
+            "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"},
+        },
         _CHANGES,
     ),
     "landscape": (

@@ -1,5 +1,6 @@
 """Each command calls evergym, and prints the result. Its docstring is its line of help."""
 
+import itertools
 import json
 from typing import Any
 
@@ -58,13 +59,30 @@ def resume(**arguments: Any) -> None:
     _announce(evergym.resume(**arguments))
 
 
+def _print_adaptation(result: dict[str, Any]) -> None:
+    from evergym.runs.progress import format_score
+
+    print(f"{result['env']}: {result['repeats']} passes of {', '.join(result['sequences'])}")
+    columns = []
+    for name, own in result["strategies"].items():
+        widths = [f" ± {format_score(width, 2)}" for width in own["interval"] or ()]
+        cells = itertools.zip_longest(map(format_score, own["mean"]), widths, fillvalue="")
+        columns.append([name, *map("".join, cells)])
+    for episode, row in enumerate(zip(*columns, strict=True)):
+        print(f"{episode or 'episode':>7}" + "".join(f"{cell:>18}" for cell in row))
+    print("mean return" + ", with its 95% interval" * bool(widths))
+
+
 def evaluate(as_json: bool = False, **arguments: Any) -> None:
-    """score a run's policy on fresh episodes"""
+    """score a run's policy on fresh episodes or, under a drift, its ways of adapting"""
     from evergym.runs.progress import format_score
 
     result = evergym.evaluate(**arguments)
     if as_json:
         print(json.dumps(result))
+        return
+    if "strategies" in result:
+        _print_adaptation(result)
         return
     error = (
         ""

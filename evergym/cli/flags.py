@@ -22,6 +22,8 @@ def _value(text: str) -> Any:
             {"none": "null", "true": "true", "false": "false"}.get(text.lower(), text)
         )
     except (ValueError, RecursionError):
+        if re.match(r"[\w-]+\s*\(", text):  # a wrapper with its arguments
+            return text
         parts = text.strip("()[]").split(",")
         return [_value(part.strip()) for part in parts if part.strip()] if len(parts) > 1 else text
 

@@ -8,6 +8,7 @@ import numpy as np
 from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
 from evergym.core.settings import Settings
+from evergym.core.strategy import Strategy
 from evergym.core.task import Task
 
 
@@ -32,6 +33,9 @@ class Algorithm(ABC):
     starts_from_simplest: ClassVar[bool] = False
     """Whether its default task is the family's simplest, and not the id's."""
 
+    adapts: ClassVar[bool] = False
+    """Whether it is scored by its first strategy, over passes of a drift, and not by its policy."""
+
     finished: bool = False
     """Set once it has nothing left to do. The run then ends, whatever its budget."""
 
@@ -45,6 +49,10 @@ class Algorithm(ABC):
     @abstractmethod
     def agents(self) -> dict[str, Agent]:
         """What is worth saving, by name. The first is the default."""
+
+    def strategies(self) -> dict[str, Strategy]:
+        """How the default agent can meet a drift, by name. With none, its policy acts as it is."""
+        return {}
 
     @abstractmethod
     def state(self) -> dict[str, Any]:

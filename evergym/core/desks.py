@@ -69,7 +69,9 @@ def run_from_python(queue: Packed, batch: Batch, simulator: Simulator) -> None:
         for lane in np.flatnonzero(orders == RESET).tolist():
             ticket = batch.tickets[desk.fields["seats"]["job"][lane]]
             simulator.set_task(lane, batch.tasks[ticket["task"]])
-            simulator.seed(lane, int(streams[lane]))
+            simulator.seed(lane, seed := int(streams[lane]))
+            if simulator.drift:
+                simulator.seek(lane, seed % simulator.drift.episodes)
         simulator.advance(orders, network.actions(actions))
         seen[...] = features(simulator.observation_space, simulator.observations)[0]
         for name, array in mirrored.items():

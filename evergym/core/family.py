@@ -14,6 +14,8 @@ class Variant:
     task: Mapping[str, Any] = field(default_factory=dict)
     max_episode_steps: int | None = None
     reward_threshold: float | None = None
+    held_out: Mapping[str, Any] = field(default_factory=dict)
+    """Where the id drifts: the options that give its test sequences."""
 
 
 @dataclass(frozen=True)

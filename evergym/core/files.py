@@ -1,5 +1,6 @@
 """Atomic writes, and nested data with arrays in one safetensors file. Nothing is pickled."""
 
+import base64
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,10 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def data_uri(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def check_suffix(path: Path, allowed: Sequence[str]) -> str:

@@ -9,12 +9,12 @@ import numpy as np
 
 from evergym.core import spaces
 from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.maths import unseeded_streams
 from evergym.core.compiled.memory import elements, view
 from evergym.core.errors import EvergymError
 from evergym.core.files import pack, unpack, write_atomically
 from evergym.core.forward import PADDING, Layout, act
 from evergym.core.network import SHAPE, Network
+from evergym.core.streams import unseeded_streams
 
 
 @kernel

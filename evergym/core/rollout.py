@@ -28,13 +28,13 @@ from evergym.core.policy import Policy
 from evergym.core.simulator import RESET
 from evergym.core.task import Task
 
-_PYTHON_LANES = 16
 _MAX_RECORDED = 2**28  # numbers in one call of `record`
 
 
 class Rollout:
-    """Results do not depend on the thread count. Simulators stepped from Python use one thread.
+    """Results do not depend on the thread count.
 
+    Where the environment drifts, a job's seed picks its episode of the drift too.
     `max_steps`, where a method takes it, replaces the environment's step limit.
     """
 
@@ -47,7 +47,8 @@ class Rollout:
             self.observation_names = probe.observation_names
             self.observation_scale = probe.observation_scale
             self.hides_state, self.preview_steps = probe.hides_state, probe.preview_steps
-            self.level_names = probe.level_names
+            self.level_names, self.drift = probe.level_names, probe.drift
+            self._python_lanes = probe.rollout_lanes
             self._fused = probe.step_address is not None
             # Compile now, so that no run is charged for it.
             probe.advance(np.array([RESET], np.uint8), None)
@@ -169,7 +170,7 @@ class Rollout:
             )
         else:
             # A new simulator each time: one that remembers earlier episodes would spoil a resume.
-            with closing(env.simulator(min(count, _PYTHON_LANES))) as simulator:
+            with closing(env.simulator(min(count, self._python_lanes), self.threads)) as simulator:
                 run_from_python(queue(), batch, simulator)
         self.steps += int(results["steps"].sum())
         if not np.isfinite(results["score"]).all():

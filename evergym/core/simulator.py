@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space
@@ -18,8 +18,18 @@ MAX_THREADS = 1024
 
 TRAITS = (
     *("fps", "observation_names", "observation_scale", "hides_state", "preview_steps"),
-    *("level_names", "action_names", "keys"),
+    *("level_names", "action_names", "keys", "drift", "joins_episodes", "rollout_lanes"),
 )
+
+
+class Drifting(NamedTuple):
+    """How a simulator's tasks change by themselves."""
+
+    episodes: int
+    """In one pass."""
+
+    sequences: tuple[str, ...]
+    """The names of those that a pass may follow."""
 
 
 class Simulator(ABC):
@@ -55,6 +65,13 @@ class Simulator(ABC):
     keys: tuple[str, ...] = ()
     """For a person to play turn by turn: the key for each discrete action, as pygame names it."""
 
+    drift: Drifting | None = None
+    joins_episodes: bool = False
+    """Whether an episode is several of the id's, and so outlasts its step limit."""
+
+    rollout_lanes: int = 16
+    """How many lanes a rollout steps together from Python."""
+
     step_address: int | None = None
     """Set where a rollout may call the compiled step in place of `advance`."""
 
@@ -66,6 +83,11 @@ class Simulator(ABC):
         self.truncated = np.zeros(num_lanes, bool)
         self.success = np.zeros(num_lanes, bool)
         self.levels = np.zeros(num_lanes, np.int64)
+
+    @property
+    def infos(self) -> dict[str, np.ndarray]:
+        """Further entries of `info`: live arrays, with a value for each lane."""
+        return {"level": self.levels} if self.level_names else {}
 
     def check_task(self, task: Task) -> None:  # noqa: B027
         """Refuse a task that cannot be run, and change nothing."""
@@ -82,6 +104,12 @@ class Simulator(ABC):
     @abstractmethod
     def seed(self, lane: int, seed: int) -> None:
         """Restart a lane's random stream, ahead of a reset."""
+
+    def seek(self, lane: int, episode: int, sequence: int | None = None) -> None:  # noqa: B027
+        """With a drift: the lane's next reset begins a pass at this episode."""
+
+    def stagger(self) -> None:  # noqa: B027
+        """Where episodes come in a cycle: from their next reset, lanes are spread around it."""
 
     @abstractmethod
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
@@ -126,6 +154,10 @@ class Wrapper(Simulator):
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "inner"), name)
 
+    @property
+    def infos(self) -> dict[str, np.ndarray]:
+        return self.inner.infos
+
     def check_task(self, task: Task) -> None:
         self.inner.check_task(task)
 
@@ -134,6 +166,12 @@ class Wrapper(Simulator):
 
     def seed(self, lane: int, seed: int) -> None:
         self.inner.seed(lane, seed)
+
+    def seek(self, lane: int, episode: int, sequence: int | None = None) -> None:
+        self.inner.seek(lane, episode, sequence)
+
+    def stagger(self) -> None:
+        self.inner.stagger()
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
         self.inner.advance(orders, actions)

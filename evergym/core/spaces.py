@@ -80,6 +80,11 @@ def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:
     return np.ascontiguousarray(rows, np.float32), array.shape != shape
 
 
+def check_actions(space: Space[Any], user: str) -> None:
+    if not isinstance(space, spaces.Box | spaces.Discrete):
+        raise EvergymError(f"{user} needs Box or Discrete actions, not {space}")
+
+
 class ActionCheck:
     """Turns an action, or a batch of them, into an array that a simulator can safely take."""
 

@@ -14,7 +14,7 @@ from evergym.core.errors import EvergymError, unknown
 from evergym.core.settings import Settings
 from evergym.core.simulator import Simulator
 from evergym.core.task import Task
-from evergym.registry import plugins
+from evergym.registry import plugins, wrapping
 from evergym.wrappers.adapter import GymnasiumSimulator
 
 Wrap = str | Callable[[Simulator], Simulator]
@@ -54,6 +54,11 @@ def default_task(env_id: str) -> Task:
     return task_type(env_id)(**(found[0].ids[env_id].task if found else {}))
 
 
+def test_options(env_id: str) -> Mapping[str, Any]:
+    found = plugins.families().get(env_id)
+    return found[0].ids[env_id].held_out if found else {}
+
+
 def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
     found = plugins.families().get(env_id)
     path = found[0].presets if found else None
@@ -80,7 +85,7 @@ def environment(
     limit = gym.spec(env_id).max_episode_steps if max_episode_steps is None else max_episode_steps
     max_steps = None if limit in (None, -1) else checked_count("max_episode_steps", limit, 2**62)
     wraps = [wrap] if isinstance(wrap, str) or callable(wrap) else wrap
-    wrappers = tuple(plugins.load("wrappers", w) if isinstance(w, str) else w for w in wraps)
+    wrappers = tuple(wrapping.parse(w) if isinstance(w, str) else w for w in wraps)
     nominal = default_task(env_id)
     checked = nominal.updated(task)
     if (kind := options_type(env_id)) is None:

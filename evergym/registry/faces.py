@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from gymnasium.vector import AutoresetMode
 
-from evergym.core.errors import missing_extra
+from evergym.core.errors import EvergymError, missing_extra
 from evergym.registry.environments import environment
 from evergym.wrappers.face import RENDER_MODES
 from evergym.wrappers.single import SingleEnv
@@ -16,7 +16,13 @@ if TYPE_CHECKING:
 
 def make_env(env_id: str, render_mode: str | None = None, **arguments: Any) -> SingleEnv:
     # `gymnasium.make` keeps the step limit for its own TimeLimit.
-    return SingleEnv(environment(env_id, **{"max_episode_steps": -1, **arguments}), render_mode)
+    env = SingleEnv(environment(env_id, **{"max_episode_steps": -1, **arguments}), render_mode)
+    if env.simulator.joins_episodes and not getattr(env.simulator, "episode_steps", None):
+        raise EvergymError(
+            "gymnasium.make would cut a whole trial at one episode's limit: pass it "
+            "max_episode_steps=-1, and give the trial that limit, as in trial(steps=200)"
+        )
+    return env
 
 
 make_env.metadata = {"render_modes": RENDER_MODES}  # type: ignore[attr-defined]

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import gymnasium as gym
 import numpy as np
 import tomli_w
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
-from evergym.core.settings import OneOrMore, Seed, Settings
+from evergym.core.settings import Seed, Settings
 from evergym.core.task import Task
 from evergym.registry import environments, plugins
+from evergym.registry.wrapping import Named
 
 if TYPE_CHECKING:
     from evergym.core.algorithm import Algorithm
@@ -23,6 +24,15 @@ DEFAULT_MINUTES = 10
 _EPISODE_LIMIT = 10_000  # for an id that has none, since an episode must end to be scored
 _MAX_FILE_BYTES = 1_000_000
 _TABLES = ("settings", "options", "task")
+
+
+def _as_text(wrap: Any) -> Any:
+    wrappers = [wrap] if isinstance(wrap, str) or callable(wrap) else wrap
+    if not isinstance(wrappers, list | tuple):
+        return wrap
+    if any(callable(own) and not isinstance(own, Named) for own in wrappers):
+        raise ValueError("a run saves its wrappers by name, so install this one as a plugin")
+    return [repr(own) if isinstance(own, Named) else own for own in wrappers]
 
 
 class RunSettings(Settings):
@@ -35,8 +45,8 @@ class RunSettings(Settings):
         "default", description="the environment's settings by name, such as 'paper', or 'none'"
     )
     max_episode_steps: int | None = Field(None, gt=0, description="by default, the id's limit")
-    wrap: Annotated[tuple[str, ...], OneOrMore] = Field(
-        (), description="names of wrappers, innermost first"
+    wrap: Annotated[tuple[str, ...], BeforeValidator(_as_text)] = Field(
+        (), description="wrappers, innermost first: names, or as in 'noisy-tv(size=64)'"
     )
     hide: float = Field(
         0, ge=0, lt=1, description="move each of the task's constants by up to this share, by seed"

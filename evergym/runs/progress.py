@@ -11,9 +11,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _LINE_SECONDS = 30
 
 
-def format_score(value: float) -> str:
+def format_score(value: float, digits: int = 3) -> str:
     """One decimal, or more for a number too small for that."""
-    return f"{value:,.1f}" if abs(value) >= 10 or not value else f"{value:.3g}"
+    return f"{value:,.1f}" if abs(value) >= 10 or not value else f"{value:.{digits}g}"
 
 
 def _status(row: dict[str, Any]) -> str:

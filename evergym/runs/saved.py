@@ -11,8 +11,10 @@ from typing import Any
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.files import check_suffix, unpack
+from evergym.core.network import Network
 from evergym.core.policy import Policy
-from evergym.registry.environments import default_task, full_id
+from evergym.core.strategy import Frozen, Strategy
+from evergym.registry.environments import default_task, full_id, options_type, test_options
 from evergym.runs.config import episode_limit, models, sort_settings
 from evergym.runs.folder import RunFolder, read_json
 from evergym.runs.trainer import Trainer
@@ -64,20 +66,53 @@ class Run:
     def policy(self, name: str = "default") -> Policy:
         return Policy.load(self._policy_file(name))
 
+    def strategies(
+        self,
+        policy: str = "default",
+        env: Environment | None = None,
+        tracking_rate: float | None = None,
+    ) -> dict[str, Strategy]:
+        """The ways in which its agent can meet a drift, by name, checked to fit `env`."""
+        settings = self.config.settings.copy()
+        if tracking_rate is not None:
+            if "tracking_rate" not in settings:
+                raise EvergymError(f"{self.config.algorithm} has no tracking, so no tracking_rate")
+            settings["tracking_rate"] = tracking_rate
+        if "device" in settings:
+            settings["device"] = "cpu"
+        trainer = Trainer(self.config.replace(settings=settings), 1, self._checkpoint)
+        if env:
+            with closing(env.simulator()) as probe:
+                own = Network(trainer.rollout.observation_space, trainer.rollout.action_space, ())
+                own.check_fits(probe.observation_space, probe.action_space)
+        frozen: dict[str, Strategy] = {"none": Frozen(self.policy(policy))}
+        return (policy == "default" and trainer.algorithm.strategies()) or frozen
+
     def environment(
-        self, policy: str = "default", env: str | None = None, **changes: Any
+        self,
+        policy: str = "default",
+        env: str | None = None,
+        held_out: bool = False,
+        **changes: Any,
     ) -> Environment:
         """A policy's own environment and task or, with `env`, another id's.
 
-        `changes` are to task fields, options or `max_episode_steps`.
+        `changes` are to task fields, options, `wrap` or `max_episode_steps`. With `held_out`, an id
+        that drifts follows its test sequences.
         """
         config = self.config.replace(task=unpack(self._policy_file(policy))["task"])
         if env:
             env = full_id(env)
             task, limit = dict(default_task(env)), episode_limit(env)
-            config = config.replace(env=env, task=task, options={}, max_episode_steps=limit)
+            fields = getattr(options_type(env), "model_fields", ())
+            options = {name: value for name, value in config.options.items() if name in fields}
+            config = config.replace(env=env, task=task, options=options, max_episode_steps=limit)
+        if held_out:
+            config = config.replace(options={**config.options, **test_options(config.env)})
         if (limit := changes.pop("max_episode_steps", None)) is not None:
             config = config.replace(max_episode_steps=limit)
+        if "wrap" in changes:
+            config = config.replace(wrap=changes.pop("wrap") or ())
         tables = sort_settings(changes, models(None, config.env))
         return config.environment(tables["task"], **tables["options"])
 

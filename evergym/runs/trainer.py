@@ -6,7 +6,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from evergym.core.algorithm import Agent, draw_seeds
-from evergym.core.jobs import Job, Scores
+from evergym.core.jobs import Job
+from evergym.core.passes import follow, pass_length
 from evergym.core.rollout import Rollout
 from evergym.runs.config import RunConfig, algorithm_type
 
@@ -45,9 +46,17 @@ class Trainer:
             self.seconds / 60 / minutes if minutes else 0, self.steps / steps if steps else 0
         )
 
-    def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> Scores:
-        jobs = [Job(agent.policy, agent.task, seed) for seed in draw_seeds(rng, episodes)]
-        return self.rollout.run(jobs)
+    def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> dict[str, float]:
+        rollout = self.rollout
+        if self.algorithm.adapts and (drift := rollout.drift):
+            strategy = next(iter(self.algorithm.strategies().values()))
+            repeats = -(-episodes // (len(drift.sequences) * pass_length(drift, None)))
+            [seed] = draw_seeds(rng, 1)
+            returns = follow(rollout.env, strategy, repeats, None, seed, rollout.threads)
+            return {"score": float(returns.mean())}
+        scores = rollout.run([Job(agent.policy, agent.task, s) for s in draw_seeds(rng, episodes)])
+        levels = {"mean_level": float(scores.levels.mean())} if rollout.level_names else {}
+        return {"score": float(scores.returns.mean()), **levels}
 
     def iterate(self) -> dict[str, Any]:
         self.rollout.steps = self.steps
@@ -61,7 +70,7 @@ class Trainer:
                 self._stream(_EVALUATION, self.iteration),
             )
             scores = self._score(agent, self.config.eval_episodes, rng)
-            metrics = {**metrics, "eval_return": scores.returns.mean()}
+            metrics = {**metrics, "eval_return": scores["score"]}
         return metrics
 
     def state(self) -> dict[str, Any]:
@@ -77,14 +86,12 @@ class Trainer:
         rng, agents = self._stream(_SUMMARY), self.algorithm.agents()
         found = {"policy": next(iter(agents)), **self.algorithm.assess(rng)}
         scores = self._score(agents[found["policy"]], SUMMARY_EPISODES, rng)
-        if self.rollout.level_names:
-            found = {"mean_level": float(scores.levels.mean()), **found}
         return {
             **{name: getattr(self.config, name) for name in ("algorithm", "env", "seed")},
             "iterations": self.iteration,
             "steps": self.steps,
             "seconds": self.seconds,
-            "score": float(scores.returns.mean()),
+            **scores,
             **found,
         }
 

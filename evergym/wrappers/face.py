@@ -30,7 +30,7 @@ class Face:
             "render_fps": self.simulator.fps,
         }
         self._default_task = env.task
-        self._has_levels, self._started = bool(self.simulator.level_names), False
+        self._infos, self._started = self.simulator.infos, False
         self._window: Window | None = None
 
     def _set_tasks(self, lanes: Sequence[int], tasks: Any) -> None:

@@ -6,12 +6,13 @@ import numpy as np
 from gymnasium import spaces
 
 from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.maths import random_bits, unseeded_streams
+from evergym.core.compiled.maths import random_bits
 from evergym.core.compiled.memory import elements
 from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import STEP, Simulator, Wrapper
 from evergym.core.spaces import features
+from evergym.core.streams import unseeded_streams
 
 MAX_SIZE = 65_536
 _APART = 0x5DEECE66D1234567  # keeps the static's streams apart from the world's

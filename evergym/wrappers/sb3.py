@@ -28,10 +28,11 @@ class SB3Env(VecEnv):
         self.vector.set_tasks(tasks)
 
     def reset(self) -> Any:
-        tasks = [
-            (o or {}).get("task", t) for o, t in zip(self._options, self.vector.tasks, strict=True)
-        ]
-        observations, _ = self.vector.reset(seed=self._seeds, options={"task": tasks})
+        tasks = {
+            lane: own["task"] for lane, own in enumerate(self._options) if "task" in (own or {})
+        }
+        self.vector.set_tasks(list(tasks.values()), list(tasks))
+        observations, _ = self.vector.reset(seed=self._seeds)
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -52,10 +53,12 @@ class SB3Env(VecEnv):
                 "TimeLimit.truncated": bool(truncated[lane] and not terminated[lane]),
                 "terminal_observation": batch["final_obs"][lane],
             }
-        if "level" in batch:
-            levels = batch["level"] + batch.get("final_info", {}).get("level", 0)
-            for info, level in zip(infos, levels.tolist(), strict=True):
-                info["level"] = level
+        for name in self.vector.simulator.infos:
+            values = batch[name]
+            if "final_info" in batch:
+                values = np.where(dones, batch["final_info"][name], values)
+            for info, value in zip(infos, values.tolist(), strict=True):
+                info[name] = value
         return observations, rewards.astype(np.float32), dones, infos
 
     def _attribute(self, name: str, lane: int) -> Any:

@@ -36,9 +36,9 @@ class SingleEnv(Face, gym.Env[Any, Any]):
         masks = self.simulator.action_masks  # type: ignore[attr-defined]
         return lambda: masks()[0]
 
-    def _with_level(self, info: dict[str, Any]) -> dict[str, Any]:
-        if self._has_levels:
-            info["level"] = self.simulator.levels.item()
+    def _with_infos(self, info: dict[str, Any]) -> dict[str, Any]:
+        for name, values in self._infos.items():
+            info[name] = values.item()
         return info
 
     def reset(
@@ -47,7 +47,7 @@ class SingleEnv(Face, gym.Env[Any, Any]):
         self._reset(_RESET, {} if seed is None else {0: seed}, (options or {}).get("task"))
         if seed is not None:
             super().reset(seed=int(seed))
-        return lane_of(self.simulator.observations, 0), self._with_level({})
+        return lane_of(self.simulator.observations, 0), self._with_infos({})
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulator = self.simulator
@@ -62,7 +62,7 @@ class SingleEnv(Face, gym.Env[Any, Any]):
             simulator.rewards.item(),
             simulator.terminated.item(),
             simulator.truncated.item(),
-            self._with_level(info) if self._has_levels else info,
+            self._with_infos(info) if self._infos else info,
         )
 
     def render(self) -> Any:

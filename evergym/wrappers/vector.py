@@ -40,6 +40,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._checked = ActionCheck(self.single_action_space, (self.num_envs,)).__call__
         self._steps = np.full(self.num_envs, STEP, np.uint8)
+        self._all = np.ones(self.num_envs, bool)
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -57,10 +58,16 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         """Gives each environment's legal actions. Without masks, there is no such attribute."""
         return self.simulator.action_masks  # type: ignore[attr-defined]
 
-    def _levels(self, mask: np.ndarray) -> dict[str, Any]:
-        if not self._has_levels:
-            return {}
-        return {"level": self.simulator.levels * mask, "_level": mask.copy()}
+    def _masked_infos(self, mask: np.ndarray | None = None) -> dict[str, Any]:
+        infos = {}
+        for name, values in self._infos.items():
+            infos[name], infos[f"_{name}"] = (
+                values.copy(),
+                (self._all if mask is None else mask).copy(),
+            )
+            if mask is not None:
+                infos[name][~mask] = None if values.dtype == object else 0
+        return infos
 
     def reset(
         self,
@@ -84,7 +91,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         given = {lane: seed for lane, seed in enumerate(seeds) if seed is not None}
         self._reset(mask * np.uint8(RESET), given, options.get("task"))
         super().reset(seed=None if seeds[0] is None else int(seeds[0]))
-        return map_arrays(np.ndarray.copy, self.simulator.observations), self._levels(mask)
+        return map_arrays(np.ndarray.copy, self.simulator.observations), self._masked_infos(mask)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         simulator, mode = self.simulator, self.autoreset_mode
@@ -98,8 +105,8 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         rewards, terminated = simulator.rewards.copy(), simulator.terminated.copy()
         truncated = simulator.truncated.copy()
         infos: dict[str, Any] = {"is_success": simulator.success.copy(), "_is_success": ~ended}
-        if self._has_levels:
-            infos |= self._levels(np.ones(self.num_envs, bool))
+        if self._infos:
+            infos |= self._masked_infos()
         if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
             infos |= self._restart(ended)
         if self.render_mode == "human":
@@ -117,12 +124,12 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         for lane in np.flatnonzero(ended).tolist():
             last[lane] = lane_of(simulator.observations, lane)
         final = {"is_success": simulator.success & ended, "_is_success": ended.copy()}
-        final |= self._levels(ended)
+        final |= self._masked_infos(ended)
         simulator.advance(ended * np.uint8(RESET), None)
         return {
             "is_success": simulator.success.copy(),
             "_is_success": ~ended,
-            **self._levels(np.ones(self.num_envs, bool)),
+            **self._masked_infos(),
             "final_obs": last,
             "_final_obs": ended.copy(),
             "final_info": final,

@@ -1,15 +1,22 @@
 """The plugins. They share one learner, and load torch only when a run begins."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from gymnasium.spaces import Box, Discrete
 
 from evergym.algorithms.ppo import config as configs
 from evergym.algorithms.ppo.progress import Progress
 from evergym.core.algorithm import Agent, Algorithm
-from evergym.core.errors import missing_extra
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError, missing_extra
+from evergym.core.passes import needed_drift
 from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
+from evergym.core.spaces import check_actions
+from evergym.core.strategy import Strategy
+from evergym.wrappers.trial import Trial
 
 
 class PPO(Algorithm):
@@ -25,9 +32,12 @@ class PPO(Algorithm):
             from evergym.algorithms.ppo.learner import Learner
         except ImportError:
             raise missing_extra("this algorithm", "sb3") from None
-        self.learner = Learner(config, rollout.env, rollout.threads, rng)
+        self.learner = Learner(config, self.training_env(), rollout.threads, rng)
         self.progress = Progress(len(rollout.level_names))
         self.peak = self.learner.policy()
+
+    def training_env(self) -> Environment:
+        return self.rollout.env
 
     def iterate(self) -> dict[str, Any]:
         episodes, metrics = self.learner.learn()
@@ -42,6 +52,13 @@ class PPO(Algorithm):
         # A curious agent moves on once it has nothing left to learn.
         names = reversed(policies) if self.learner.curiosity else policies
         return {name: Agent(policies[name], self.rollout.env.task) for name in names}
+
+    def strategies(self) -> dict[str, Strategy]:
+        from evergym.nets.strategies import baselines
+
+        if self.learner.curiosity or not isinstance(self.rollout.action_space, Box | Discrete):
+            return {}
+        return baselines(self.learner.actor_critic(), self.learner.policy(), self.config)
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
         return self.progress.summary()
@@ -60,6 +77,25 @@ class RecurrentPPO(PPO):
     """PPO with an LSTM, from sb3-contrib."""
 
     Config = configs.RecurrentConfig
+
+
+class RL2(RecurrentPPO):
+    """RL²: recurrent PPO on trials, so that its memory learns to adapt to a drift."""
+
+    adapts = True
+
+    def training_env(self) -> Environment:
+        env, space = self.rollout.env, self.rollout.action_space
+        needed_drift(self.rollout.drift, "rl2")
+        if not self.config.recurrent:
+            raise EvergymError("rl2 adapts by its memory, so it has no form without an LSTM")
+        check_actions(space, "rl2")
+        return replace(env, wrap=(*env.wrap, Trial))
+
+    def strategies(self) -> dict[str, Strategy]:
+        from evergym.nets import strategies
+
+        return {"rl2": strategies.RL2(self.learner.actor_critic(), self.rollout.observation_space)}
 
 
 class RND(PPO):

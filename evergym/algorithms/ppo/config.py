@@ -37,6 +37,7 @@ class LearnerConfig(Settings):
     normalise_rewards: bool = Field(
         True, description="scale them by the return's running deviation"
     )
+    tracking_rate: float = Field(3e-4, gt=0, description="of Adam, as it tracks a drift in a test")
     device: str = Field("cpu", description="such as cuda")
 
     @model_validator(mode="after")

@@ -39,6 +39,9 @@ class TrainingEnv(SB3Env):
 
     def reset(self) -> Any:
         super().reset()
+        if self.simulator.drift or self.simulator.joins_episodes:
+            self.simulator.stagger()
+            self.simulator.advance(np.full(self.num_envs, RESET, np.uint8), None)
         self.running[...] = 0
         return self.observe()
 

@@ -19,11 +19,12 @@ from evergym.core.errors import EvergymError
 from evergym.core.forward import MAX_DEVIATIONS
 from evergym.core.policy import Policy
 from evergym.core.spaces import map_arrays
+from evergym.nets.actor_critic import VARIANCE_FLOOR, ActorCritic
 from evergym.nets.chance import seeded
+from evergym.nets.devices import check_device, one_thread
 from evergym.nets.layers import adam_state, restore_adam
 
 MAX_BUFFER = 2**28  # numbers in an iteration's observations
-_VARIANCE_FLOOR = 1e-4  # so that an input that has hardly varied yet is not blown up
 
 
 class _Threads(BaseCallback):
@@ -52,7 +53,7 @@ class Learner:
         self, config: LearnerConfig, env: Environment, threads: int, rng: np.random.Generator
     ) -> None:
         self.config, self.rng, bonus = config, rng, config.intrinsic()
-        models.check_device(config.device)
+        check_device(config.device)
         self.env = TrainingEnv(env, config.num_envs, threads)
         simulator = self.env.simulator
         self.network = models.network(config, simulator.observation_space, simulator.action_space)
@@ -69,7 +70,7 @@ class Learner:
                 norm_reward=config.normalise_rewards,
                 clip_obs=MAX_DEVIATIONS,
                 gamma=config.gamma,
-                epsilon=_VARIANCE_FLOOR,
+                epsilon=VARIANCE_FLOOR,
             )
         self.curiosity = None if bonus is None else Curiosity(bonus)
         self.callbacks = [_Threads(threads), *filter(None, [self.curiosity])]
@@ -81,12 +82,8 @@ class Learner:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        threads = torch.get_num_threads()
-        try:
-            with seeded(self.rng):
-                yield
-        finally:
-            torch.set_num_threads(threads)
+        with one_thread(), seeded(self.rng):
+            yield
 
     def learn(self) -> tuple[np.ndarray, dict[str, Any]]:
         """The episodes that ended, and the losses."""
@@ -112,10 +109,25 @@ class Learner:
         normaliser = None
         if self.scaled and self.config.normalise:
             moments: Any = self.scaled.obs_rms
-            normaliser = np.array(
-                [moments.mean, np.sqrt(moments.var + _VARIANCE_FLOOR)], np.float32
-            )
-        return Policy(self.network, models.actor_weights(self.model), normaliser)
+            normaliser = np.array([moments.mean, np.sqrt(moments.var + VARIANCE_FLOOR)], np.float32)
+        return Policy(self.network, models.actor_weights(self.model).cpu().numpy(), normaliser)
+
+    def actor_critic(self) -> ActorCritic:
+        config, model, scale = self.config, self.model, 1.0
+        if self.scaled and config.normalise_rewards:
+            scale = float(np.sqrt(self.scaled.ret_rms.var + VARIANCE_FLOOR))
+        log_std = [model.policy.log_std.detach()] if hasattr(model.policy, "log_std") else []
+        return ActorCritic(
+            self.network.observation_space,
+            self.network,
+            models.critic_network(self.network, config),
+            torch.cat([models.actor_weights(model), *log_std]),
+            models.critic_weights(model),
+            self.policy().normaliser,
+            scale,
+            config.gamma,
+            config.gae_lambda,
+        )
 
     def _moments(self) -> dict[str, Any]:
         return {

@@ -1,6 +1,8 @@
-"""Builds the Stable-Baselines3 model for a config, and exports its policy."""
+"""Builds the Stable-Baselines3 model for a config, and exports its networks."""
 
 import warnings
+from collections.abc import Iterable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -60,17 +62,6 @@ def arguments(config: LearnerConfig) -> dict[str, Any]:
     return config.model_dump(include=_PASSED_ON) | {"policy_kwargs": policy}
 
 
-def check_device(name: str) -> None:
-    """Stable-Baselines3 would fall back on the CPU without a word."""
-    try:
-        torch.zeros(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0]
-        raise EvergymError(
-            f"torch cannot use device {name!r} here ({cause}); try --device cpu"
-        ) from None
-
-
 def build(config: LearnerConfig, env: VecEnv) -> Any:
     space = env.action_space
     if isinstance(space, spaces.Box) and not space.is_bounded():
@@ -114,18 +105,43 @@ def network(
     )
 
 
-@torch.no_grad()
-def actor_weights(model: Any) -> np.ndarray:
+def critic_network(actor: Network, config: LearnerConfig) -> Network:
+    hidden, lstm = list(actor.hidden), actor.lstm
+    if lstm is not None and config.critic == "feedforward":
+        del hidden[lstm]
+        lstm = None
+    value = spaces.Box(-np.inf, np.inf, (1,))
+    return Network(actor.observation_space, value, hidden, lstm=lstm, relu=actor.relu)
+
+
+def _layers(policy: Any, lstm: Any, linears: Iterable[Any]) -> list[Tensor]:
     """In the order of `Network`."""
-    policy = model.policy
     parts: list[Tensor] = []
     if isinstance(encoder := policy.features_extractor, Encoder):
         parts += [encoder.layer.weight, encoder.layer.bias]
-    if isinstance(policy, FusedPolicy):
-        lstm: Any = policy.lstm_actor
+    if lstm is not None:
         parts += [lstm.weight_ih_l0.T, lstm.weight_hh_l0.T, lstm.bias_ih_l0 + lstm.bias_hh_l0]
-    for layer in *policy.mlp_extractor.policy_net[::2], policy.action_net:
-        parts += [layer.weight.T, layer.bias]
+    return parts + [part for layer in linears for part in (layer.weight.T, layer.bias)]
+
+
+@torch.no_grad()
+def actor_weights(model: Any) -> Tensor:
+    policy = model.policy
+    linears = *policy.mlp_extractor.policy_net[::2], policy.action_net
+    parts = _layers(policy, getattr(policy, "lstm_actor", None), linears)
     if isinstance(model.action_space, spaces.MultiBinary):  # a logit becomes the outputs 0 and it
         parts[-2:] = (torch.stack([0 * part, part], dim=-1) for part in parts[-2:])
-    return torch.cat([part.flatten() for part in parts]).cpu().numpy()
+    return torch.cat([part.flatten() for part in parts])
+
+
+@torch.no_grad()
+def critic_weights(model: Any) -> Tensor:
+    policy, lstm = model.policy, None
+    linears = [*policy.mlp_extractor.value_net[::2], policy.value_net]
+    if isinstance(policy, FusedPolicy):
+        lstm = policy.lstm_actor if policy.shared_lstm else policy.lstm_critic
+        if lstm is None:  # a linear layer with no activation stands in for it, and joins the next
+            first: Any = policy.critic
+            weight, bias = linears[0].weight @ first.weight, linears[0](first.bias)
+            linears[0] = SimpleNamespace(weight=weight, bias=bias)
+    return torch.cat([part.flatten() for part in _layers(policy, lstm, linears)])

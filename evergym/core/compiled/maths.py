@@ -3,7 +3,6 @@
 The C library's functions differ between systems and do not vectorise; these do neither.
 """
 
-import secrets
 from statistics import NormalDist
 
 import numpy as np
@@ -75,10 +74,6 @@ def tanh(x: Real) -> Real:
     top = fma(_cubic(s, _TANH_TOP), s, 1.0)
     bottom = fma(_cubic(s, _TANH_BOTTOM), s, 1.0)
     return clamp(x * top / bottom, -1.0, 1.0)
-
-
-def unseeded_streams(count: int) -> np.ndarray:
-    return np.frombuffer(secrets.token_bytes(8 * count), np.uint64).copy()
 
 
 @inline

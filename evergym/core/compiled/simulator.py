@@ -11,10 +11,10 @@ from numba import types
 
 from evergym.core.compiled.crew import Crew
 from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import unseeded_streams
 from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Packed, Struct
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
+from evergym.core.streams import unseeded_streams
 from evergym.core.task import Task
 
 BLOCK = 32  # lanes that one core solves side by side

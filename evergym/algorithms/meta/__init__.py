@@ -1,0 +1,1 @@
+"""Meta-learned adaptation (Al-Shedivat et al. 2018)."""

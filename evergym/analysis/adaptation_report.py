@@ -1,0 +1,117 @@
+"""The report's section on adaptation: a plot of each strategy, and films of two side by side."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from evergym.analysis import charts
+from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare, curve
+from evergym.analysis.animation import embedded, file_stride, strategy_frames
+from evergym.core.environment import Environment
+from evergym.core.film import write_film
+from evergym.core.passes import begin, drift_of, play
+from evergym.core.strategy import Strategy
+from evergym.runs.saved import Run
+
+_MAX_FILMS = 3
+_MAX_COLUMNS = 10
+_GAP = 6  # pixels between the sides of a film
+
+
+def _chart(curves: Mapping[str, Mapping[str, Any]]) -> str:
+    axes = charts.new_axes(7.5, 3.6)
+    lines = []
+    for own in curves.values():
+        mean = np.array(own["mean"])
+        episodes = np.arange(len(mean)) + 1
+        lines += axes.plot(episodes, mean, marker="o" if len(mean) <= 20 else "", markersize=4)
+        if (width := own["interval"]) is not None:
+            colour = lines[-1].get_color()
+            axes.fill_between(episodes, mean - width, mean + width, color=colour, alpha=0.18, lw=0)
+    axes.set(xlabel="episode", ylabel="mean return")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.25)
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    for text in axes.legend(lines, list(curves), fontsize=9, **place).get_texts():
+        text.set_parse_math(False)
+    return charts.image_of(axes)
+
+
+def _side_by_side(films: Sequence[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
+    """One that ends first stays on its last picture."""
+    shown: list[Any] = [None] * len(films)
+    for pictures in itertools.zip_longest(*films):
+        shown = [last if new is None else new for last, new in zip(shown, pictures, strict=True)]
+        margins = [(0, 0), (0, _GAP), (0, 0)]
+        yield np.hstack([np.pad(own, margins, constant_values=255) for own in shown])[:, :-_GAP]
+
+
+def _record(
+    sides: Sequence[tuple[Environment, Strategy]], sequence: int, length: int, path: Path
+) -> None:
+    """The last episode of one pass."""
+    with ExitStack() as stack:
+        films = []
+        for env, strategy in sides:
+            simulator = stack.enter_context(closing(env.simulator()))
+            simulator.prepare_to_draw()
+            begin(simulator, strategy, [sequence], np.random.default_rng(sequence))
+            for _ in range(length - 1):
+                play(simulator, strategy)
+            films.append(strategy_frames(simulator, strategy, 1, file_stride(simulator)))
+        write_film(path, _side_by_side(films), simulator.fps / file_stride(simulator))
+
+
+def _groups(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    """Runs that differ only in their seed, under a name."""
+    groups: dict[bytes, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.config.replace(seed=0).to_toml(), []).append(run)
+    names = [own[0].config.algorithm for own in groups.values()]
+    return {
+        name if names.count(name) == 1 else str(own[0].path): own
+        for name, own in zip(names, groups.values(), strict=True)
+    }
+
+
+def section(runs: Sequence[Run], chosen: Chosen) -> dict[str, Any] | None:
+    """For runs that all drift alike."""
+    envs = {run.path: run.environment(held_out=True) for run in runs}
+    drifts = {(env.id, drift_of(env)) for env in envs.values()}
+    if len(drifts) > 1 or not (drift := drifts.pop()[1]):
+        return None
+    groups, curves, players = _groups(runs), {}, {}
+    for group, members in groups.items():
+        results = []
+        for run in members[::-1]:
+            strategies = choose(run.strategies(), chosen)
+            results.append(compare(envs[run.path], strategies)["strategies"])
+        for name, strategy in strategies.items():
+            label = f"{group}: {name}" if len(groups) > 1 and name != group else name
+            seeds = np.array([[own[name]["mean"] for own in results]])
+            curves[label] = curve(seeds) if len(members) > 1 else results[0][name]
+            players[label] = run.preview(held_out=True), strategy
+    first, length = next(iter(players)), len(next(iter(curves.values()))["mean"])
+    adapting = next((label for label, (_, own) in players.items() if own.needs_steps), first)
+    frozen = [label for label in players if label.rpartition(" ")[2] == "none"]
+    shown = list(dict.fromkeys([adapting, *frozen[-1:]]))
+    sides = [players[label] for label in shown]
+    return {
+        "chart": _chart(curves),
+        "curves": curves,
+        "columns": np.unique(np.linspace(0, length - 1, _MAX_COLUMNS).round().astype(int)).tolist(),
+        "sequences": drift.sequences,
+        "repeats": REPEATS,
+        "pooled": len(groups) < len(runs),
+        "shown": shown,
+        "films": [
+            {"name": name, **embedded(functools.partial(_record, sides, sequence, length))}
+            for sequence, name in enumerate(drift.sequences[:_MAX_FILMS])
+        ],
+    }

@@ -1,0 +1,67 @@
+"""A strategy: how an agent acts, and what it makes of each episode, as its tasks change."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evergym.core.policy import Policy
+
+
+class Experience(NamedTuple):
+    """One finished episode of each lane, by [lane, step]. Steps past a lane's length are padding."""
+
+    observations: np.ndarray
+    """Flat, with one more step for the last."""
+
+    actions: np.ndarray
+    """As `act` gave them: before clipping."""
+
+    rewards: np.ndarray
+    """Zero in the padding."""
+
+    returns: np.ndarray
+    lengths: np.ndarray
+    terminated: np.ndarray
+
+
+class Strategy(ABC):
+    """Each lane is an agent of its own: nothing that one lane meets may change another."""
+
+    needs_steps: bool = True
+    """If not, `learn` gets episodes with no steps in them, so that long ones take no memory."""
+
+    @abstractmethod
+    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
+        """Start over, and forget everything that was learned since training."""
+
+    @abstractmethod
+    def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
+        """An action for each lane. `rewards` are the last step's, or 0 as an episode begins.
+
+        A lane that is not `running` has ended its episode, and waits for the others.
+        """
+
+    @abstractmethod
+    def learn(self, episodes: Experience) -> None:
+        """Called when every lane has ended its episode. The next `act` begins another."""
+
+
+class Frozen(Strategy):
+    """No adaptation: a policy as it is."""
+
+    needs_steps = False
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+
+    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
+        self.policy.seed(int(rng.integers(2**63)))
+        self.memory: Any = None
+
+    def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
+        actions, self.memory = self.policy.predict(observations, self.memory)
+        return actions
+
+    def learn(self, episodes: Experience) -> None:
+        self.memory = None

@@ -1,0 +1,1 @@
+"""What the MuJoCo environments share: the bodies, the simulator and the pictures."""

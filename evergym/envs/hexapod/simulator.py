@@ -1,0 +1,109 @@
+"""The Hexapod as a simulator: the Bug on a plane, with its head towards the east (+x)."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+from gymnasium.spaces import Box
+
+from evergym.core.simulator import Simulator
+from evergym.envs.creatures.bodies import CREATURES, add_creature
+from evergym.envs.creatures.simulator import LARGEST, Integrator, Lanes, MujocoSimulator, new_spec
+from evergym.envs.hexapod.task import LEGS, SPLITS, HexapodTask
+from evergym.wrappers.drift import Drift
+from evergym.wrappers.schedules import Linear
+
+FADE_EPISODES = 7
+_START_HEIGHT = 0.7  # m; the feet are then just clear of the ground
+_LEGS = [leg.name for leg in CREATURES["bug"].legs]
+_HINGES = [f"{leg}_{joint}" for leg in _LEGS for joint in ("hip", "ankle")]
+_NAMES = (
+    *("x", "y", "z", *(f"orientation_{axis}" for axis in "wxyz"), *_HINGES),
+    *(f"{kind}_{axis}" for kind in ("velocity", "spin") for axis in "xyz"),
+    *(f"{hinge}_speed" for hinge in _HINGES),
+)
+_SCALE = (20, 5, *[1] * 17, *[3] * 6, *[5] * 12)
+_TILT = slice(4, 6)  # the quaternion's x and y
+
+
+def hexapod_spec(integrator: Integrator = "implicitfast") -> mujoco.MjSpec:
+    spec = new_spec(integrator)
+    spec.compiler.fusestatic = True  # the same physics with six bodies fewer
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
+    torso = add_creature(spec, "bug")
+    torso.pos, torso.quat = (0, 0, _START_HEIGHT), (1, 0, 0, 1)
+    return spec
+
+
+@functools.cache
+def _model(integrator: Integrator) -> mujoco.MjModel:
+    return hexapod_spec(integrator).compile()
+
+
+class Hexapod(MujocoSimulator):
+    action_names = tuple(_HINGES)
+    running = (*MujocoSimulator.running, "strengths", "goals", "x", "distances")
+
+    def __init__(
+        self,
+        num_lanes: int,
+        task: HexapodTask,
+        max_steps: int | None,
+        num_threads: int,
+        position: bool,
+        integrator: Integrator,
+    ) -> None:
+        self._seen = slice(0 if position else 2, None)
+        self.observation_names, self.observation_scale = _NAMES[self._seen], _SCALE[self._seen]
+        self.observation_space = Box(-LARGEST, LARGEST, (len(self.observation_names),))
+        self.action_space = Box(-1, 1, (len(_HINGES),))
+        super().__init__(_model(integrator), num_lanes, task, max_steps, num_threads)
+        self.strengths = np.ones((num_lanes, len(_HINGES)))
+        self.goals, self.x, self.distances = (np.zeros(num_lanes) for _ in range(3))
+        self._mid_range = self.model.jnt_range[1:].mean(axis=1)
+
+    @property
+    def infos(self) -> dict[str, np.ndarray]:
+        return {"distance": self.distances, "reason": self.reasons}
+
+    def start(self, lane: int, rng: np.random.Generator) -> None:
+        task: Any = self.tasks[lane]
+        self.strengths[lane] = np.repeat([getattr(task, leg) for leg in _LEGS], 2)
+        qpos = self.views["qpos"][lane]
+        qpos[-len(_HINGES) :] = self._mid_range
+        self.shake(lane, rng)
+        self.goals[lane], self.x[lane], self.distances[lane] = task.goal, qpos[0], 0
+
+    def control(self, actions: np.ndarray) -> None:
+        # Clipped first, or a large action would make up for a weak leg.
+        np.multiply(np.minimum(np.maximum(actions, -1.0), 1), self.strengths, self.views["ctrl"])
+
+    def observe(self, lanes: Lanes) -> None:
+        self.observations[lanes] = self.views["motion"][lanes, self._seen]
+
+    def judge(self, lanes: Lanes) -> None:
+        qpos = self.views["qpos"][lanes]
+        self.rewards[lanes] = moved = qpos[:, 0] - self.x[lanes]
+        self.x[lanes] = qpos[:, 0]
+        self.distances[lanes] += moved
+        self.success[lanes] = self.distances[lanes] >= self.goals[lanes]
+        # The torso's own up axis has a height of 1 - 2 (x² + y²).
+        self.terminated[lanes] = fell = np.vecdot(tilt := qpos[:, _TILT], tilt) > 0.5
+        if np.count_nonzero(fell):
+            self.reasons[np.arange(self.num_lanes)[lanes][fell]] = "turned over"
+
+    def draw(self, lane: int) -> np.ndarray:
+        from evergym.envs.hexapod.drawing import draw
+
+        strengths = dict(zip(_LEGS, self.strengths[lane, ::2].tolist(), strict=True))
+        seconds = self.steps[lane] / self.fps
+        in_order = {leg: strengths[leg] for leg in LEGS}
+        return draw(self.model, self.pose(lane), in_order, seconds, self.distances[lane])
+
+
+def NonstationaryHexapod(pairs: Sequence[str], **arguments: Any) -> Simulator:
+    chosen = dict.fromkeys(pair for name in pairs for pair in SPLITS.get(name, [name]))
+    fades = [dict.fromkeys(pair.split("+"), Linear(1, 0, FADE_EPISODES)) for pair in chosen]
+    return Drift(Hexapod(**arguments), *fades, restart=True)

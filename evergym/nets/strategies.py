@@ -1,0 +1,127 @@
+"""The strategies of an actor and its critic: no adaptation, tracking, and RL²."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium.spaces import Space, flatdim
+from torch import Tensor
+
+from evergym.core.policy import Policy
+from evergym.core.spaces import features
+from evergym.core.strategy import Experience, Frozen, Strategy
+from evergym.nets.actor_critic import ActorCritic, average, clipped_loss, standardised
+from evergym.nets.functional import forward, memory_size
+from evergym.wrappers.trial import feedback
+
+
+class Sampling(Strategy):
+    """No adaptation. Actions are drawn as they were in training."""
+
+    needs_steps = False
+
+    def __init__(self, agent: ActorCritic) -> None:
+        self.agent = agent
+
+    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
+        self.rng, self.num_lanes = rng, num_lanes
+        self.begin(self.agent.parameters)
+
+    def begin(self, parameters: Tensor) -> None:
+        """Play the next episode with these: one row for all lanes, or a row for each."""
+        agent, self.parameters = self.agent, parameters.detach()
+        self._weights, log_std, self._context = agent.parts(self.parameters)
+        self._deviations = log_std.exp().cpu().numpy()
+        self._memory = parameters.new_zeros(self.num_lanes, 1, memory_size(agent.actor))
+
+    @torch.inference_mode()
+    def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
+        agent = self.agent
+        seen = agent.normalised(features(agent.observation_space, observations)[0][:, None])
+        inputs = agent.inputs(seen, self._context)
+        outputs, memories = forward(agent.actor, self._weights, inputs, self._memory)
+        if memories:
+            self._memory = torch.cat(memories, -1)
+        rows = outputs.cpu().numpy()[:, 0]
+        if agent.is_discrete:
+            return np.asarray(
+                (rows + self.rng.gumbel(size=rows.shape)).argmax(1) + agent.space.start
+            )
+        rows = rows + self._deviations * self.rng.standard_normal(rows.shape, np.float32)
+        if agent.context_size:
+            rows = rows * agent.boost(self._context).exp().numpy()
+        return rows.reshape(len(rows), *agent.space.shape)
+
+    def learn(self, episodes: Experience) -> None:
+        self.begin(self.parameters)
+
+
+class Tracking(Sampling):
+    """PPO goes on learning, in each lane apart, from each episode as it ends."""
+
+    needs_steps = True
+
+    def __init__(self, agent: ActorCritic, rate: float, epochs: int, clip_range: float) -> None:
+        super().__init__(agent)
+        self.rate, self.epochs, self.clip_range = rate, epochs, clip_range
+
+    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
+        super().reset(num_lanes, rng)
+        self._own = [
+            part.detach().repeat(num_lanes, 1).requires_grad_()
+            for part in (self.agent.parameters, self.agent.critic_weights)
+        ]
+        # Adam treats each number apart, so this is one optimiser for each lane.
+        self._adam = torch.optim.Adam(self._own, self.rate, eps=1e-5, fused=True)
+        self.begin(self._own[0])
+
+    def learn(self, episodes: Experience) -> None:
+        agent, (parameters, critic) = self.agent, self._own
+        batch = agent.digest(episodes, parameters, critic)
+        advantages = standardised(batch.advantages, batch.real)
+        for _ in range(self.epochs):
+            losses = clipped_loss(agent.log_ratios(parameters, batch), advantages, self.clip_range)
+            self._adam.zero_grad()
+            average(losses + agent.value_errors(critic, batch), batch.real).sum().backward()
+            self._adam.step()
+        self.begin(parameters)
+
+
+class RL2(Sampling):
+    """An LSTM that sees what a trial shows, and keeps its memory from episode to episode."""
+
+    needs_steps = True
+
+    def __init__(self, agent: ActorCritic, observation_space: Space[Any]) -> None:
+        super().__init__(agent)
+        self.observation_space = observation_space
+
+    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
+        super().reset(num_lanes, rng)
+        self._actions: np.ndarray | None = None
+        self._opening = np.zeros((num_lanes, flatdim(self.agent.space) + 2))
+
+    def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
+        added, before = self._opening, self._memory
+        if self._actions is not None:
+            added = feedback(self.agent.space, self._actions, rewards, False)
+        seen = np.hstack([features(self.observation_space, observations)[0], added])
+        self._actions = super().act(seen, rewards, running)
+        self._memory = torch.where(
+            self.agent.tensor(running[:, None, None]) > 0, self._memory, before
+        )
+        return self._actions
+
+    def learn(self, episodes: Experience) -> None:
+        last = np.arange(self.num_lanes), episodes.lengths - 1
+        self._opening = feedback(
+            self.agent.space, episodes.actions[last], episodes.rewards[last], True
+        )
+        self._actions = None
+
+
+def baselines(agent: ActorCritic, policy: Policy, config: Any) -> dict[str, Strategy]:
+    """Those of an agent that was not trained to adapt. `config` has PPO's settings."""
+    tracking = Tracking(agent, config.tracking_rate, config.n_epochs, config.clip_range)
+    without_noise = {} if agent.is_discrete else {"mean-action": Frozen(policy)}
+    return {"none": Sampling(agent), "tracking": tracking, **without_noise}

@@ -1,0 +1,174 @@
+"""Drift: numeric fields of the task follow schedules, from one episode to the next."""
+
+import functools
+import itertools
+import typing
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from evergym.core.environment import checked_count
+from evergym.core.errors import EvergymError, unknown
+from evergym.core.simulator import RESET, Drifting, Simulator, Wrapper
+from evergym.core.streams import next_generator, unseeded_streams
+from evergym.core.task import Task
+from evergym.wrappers.schedules import MAX_EPISODES, Schedule, as_schedule
+
+_APART = 0x2545F4914F6CDD1D  # keeps the drift's streams apart from the world's
+_MAX_CORNERS = 729  # of random walks' ranges, that are tried when a drift is made
+
+Changes = tuple[tuple[str, Any], ...]
+
+
+def _leaves(kind: Any) -> set[Any]:
+    parts = typing.get_args(kind)[: 1 if typing.get_origin(kind) is typing.Annotated else None]
+    return {leaf for part in parts for leaf in _leaves(part)} if parts else {kind}
+
+
+@functools.cache
+def _numeric_fields(kind: type[Task]) -> dict[str, type]:
+    leaves = {name: _leaves(field.annotation) for name, field in kind.model_fields.items()}
+    return {
+        name: float if float in own else int
+        for name, own in leaves.items()
+        if own <= {int, float, type(None), Ellipsis}
+    }
+
+
+@functools.lru_cache(4096)
+def _moved(task: Task, changes: Changes) -> Task:
+    return task.replace(**dict(changes))
+
+
+def _trials(schedules: Mapping[str, Schedule]) -> Iterator[dict[str, np.ndarray]]:
+    """Values to try. Fields may limit each other, so each is tried beside the others of its time."""
+    walks = {field: own.extremes() for field, own in schedules.items() if own.is_random}
+    fixed = {field: own for field, own in schedules.items() if field not in walks}
+    times = {0, *(time for own in fixed.values() for time in own.turns())}
+    for corner in itertools.islice(itertools.product(*walks.values()), _MAX_CORNERS):
+        for time in sorted(times):
+            values = {field: np.asarray(own.at(time, None, None)) for field, own in fixed.items()}
+            yield values | dict(zip(walks, corner, strict=True))
+
+
+class Drift(Wrapper):
+    """Moves numeric fields of the task at each reset, as in drift(roughness=linear(0, 5, 20)).
+
+    Schedules are given by field, or as several dicts of which each pass follows one at random. A
+    pass lasts `episodes`, by default the longest schedule's. With `restart` another then begins;
+    without, the schedules go on. A seeded reset always begins a pass. `tasks` are the moved ones.
+    """
+
+    drift: Drifting
+
+    def __init__(
+        self,
+        inner: Simulator,
+        /,
+        *sequences: Mapping[str, Any],
+        episodes: int | None = None,
+        restart: bool = False,
+        **schedules: Any,
+    ) -> None:
+        super().__init__(inner)
+        if inner.drift:
+            raise EvergymError("this environment drifts already; give one drift all the fields")
+        given = [*sequences, *[schedules] * bool(schedules)]
+        if not given or not all(isinstance(own, Mapping) and own for own in given):
+            raise EvergymError("a drift needs a schedule, as in drift(FIELD=linear(0, 1, 10))")
+        self._sequences: list[dict[str, Schedule]] = [
+            {field: as_schedule(schedule, episodes) for field, schedule in own.items()}
+            for own in given
+        ]
+        self._kinds, self._restart = _numeric_fields(type(inner.tasks[0])), restart
+        for field in {field for own in self._sequences for field in own} - self._kinds.keys():
+            if field in type(inner.tasks[0]).model_fields:
+                raise EvergymError(f"task field {field} is not numeric, so it cannot drift")
+            if not self._kinds:
+                raise EvergymError(f"{field} cannot drift: this environment's task has no numbers")
+            raise unknown("task field", field, self._kinds)
+        span = max(schedule.span for own in self._sequences for schedule in own.values())
+        span = span if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
+        self.drift = Drifting(span, tuple("+".join(own) for own in self._sequences))
+        self._bases, self._checked = list(inner.tasks), inner.tasks[0]
+        self._check(self._checked)
+        self._streams = unseeded_streams(inner.num_lanes)
+        self._episodes = np.zeros(inner.num_lanes, np.int64)
+        # For each lane: the next episode, its sequence (None to draw one), and the last values.
+        self._places: list[list[Any]] = [[0, None, {}] for _ in range(inner.num_lanes)]
+
+    @property
+    def infos(self) -> dict[str, np.ndarray]:
+        return {**self.inner.infos, "drift_episode": self._episodes}
+
+    def _task(self, base: Task, values: Mapping[str, Any]) -> Task:
+        changes = []
+        for field, value in values.items():
+            plain = (np.rint(value).astype(int) if self._kinds[field] is int else value).tolist()
+            changes.append((field, tuple(plain) if isinstance(plain, list) else plain))
+        return _moved(base, tuple(changes))
+
+    def _check(self, base: Task) -> None:
+        for schedules in self._sequences:
+            try:
+                for task in {self._task(base, values) for values in _trials(schedules)}:
+                    self.inner.check_task(task)
+            except EvergymError as error:
+                raise EvergymError(f"the drift leaves the task's range: {error}") from None
+
+    def check_task(self, task: Task) -> None:
+        if task != self._checked:
+            self._check(task)
+            self._checked = task
+
+    def set_task(self, lane: int, task: Task) -> None:
+        self.check_task(task)
+        self.inner.set_task(lane, task)
+        self._bases[lane] = task
+
+    def seed(self, lane: int, seed: int) -> None:
+        self._streams[lane] = (seed ^ _APART) % 2**64
+        self.seek(lane, 0)
+        self.inner.seed(lane, seed)
+
+    def seek(self, lane: int, episode: int, sequence: int | None = None) -> None:
+        self._places[lane] = [episode, sequence, {}]
+
+    def stagger(self) -> None:
+        for lane in range(self.num_lanes * self._restart):
+            self.seek(lane, lane * self.drift.episodes // self.num_lanes)
+
+    def _move(self, lane: int) -> None:
+        if self._restart and self._places[lane][0] == self.drift.episodes:
+            self.seek(lane, 0)
+        episode, sequence, last = self._places[lane]
+        if sequence is None:
+            count = len(self._sequences)
+            sequence = int(next_generator(self._streams, lane).integers(count)) if count > 1 else 0
+        values = {}
+        for field, schedule in self._sequences[sequence].items():
+            value, rng = last.get(field), None
+            if schedule.is_random:
+                rng = next_generator(self._streams, lane)
+                for skipped in range(0 if last else episode):
+                    value = schedule.at(skipped, value, rng)
+            values[field] = np.asarray(schedule.at(episode, value, rng))
+        self.inner.set_task(lane, self._task(self._bases[lane], values))
+        self._episodes[lane] = episode
+        self._places[lane] = [episode + 1, sequence, {f: v.tolist() for f, v in values.items()}]
+
+    def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+        if RESET in orders.tobytes():
+            for lane in np.flatnonzero(orders == RESET).tolist():
+                self._move(lane)
+        self.inner.advance(orders, actions)
+
+    def state(self) -> dict[str, Any] | None:
+        own = {"streams": self._streams, "episodes": self._episodes, "places": self._places}
+        return (inner := self.inner.state()) and {"inner": inner, **own}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.inner.restore(state["inner"])
+        self._streams[...], self._episodes[...] = state["streams"], state["episodes"]
+        self._places = [list(place) for place in state["places"]]
