@@ -28,9 +28,8 @@ class Batch(NamedTuple):
 
     seen: Tensor
     changes: Tensor
-    """The next observation less this one."""
+    """The next observation less this one, over `change_scale`."""
 
-    context: Tensor
     actions: Tensor
     real: Tensor
     """0 in the padding, and 1 elsewhere."""
@@ -63,28 +62,24 @@ def standardised(values: Tensor, real: Tensor) -> Tensor:
 
 @dataclass
 class ActorCritic:
-    """The actor's parameters are its weights, each continuous action's log deviation, and a
-    context: further inputs of both networks, which stay the same through an episode.
-    """
+    """The actor's parameters are its weights, then each continuous action's log deviation."""
 
-    observation_space: spaces.Space[Any]
     actor: Network
     critic: Network
     parameters: Tensor
     critic_weights: Tensor
-    normaliser: np.ndarray | None
-    reward_scale: float
     gamma: float
     gae_lambda: float
-    context_size: int = 0
+    normaliser: np.ndarray | None = None
+    reward_scale: float = 1
+    change_scale: np.ndarray | float = 1
 
     def __post_init__(self) -> None:
         self.space: Any = self.actor.action_space
         self.is_discrete = isinstance(self.space, spaces.Discrete)
 
     def parts(self, parameters: Tensor) -> tuple[Tensor, ...]:
-        deviations = 0 if self.is_discrete else self.actor.num_outputs
-        return tuple(parameters.split([self.actor.num_weights, deviations, self.context_size], -1))
+        return parameters.tensor_split([self.actor.num_weights], -1)
 
     def tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, dtype=self.parameters.dtype, device=self.parameters.device)
@@ -95,34 +90,22 @@ class ActorCritic:
         scaled = (rows - self.normaliser[0]) / self.normaliser[1]
         return self.tensor(scaled).clamp_(-MAX_DEVIATIONS, MAX_DEVIATIONS)
 
-    def inputs(self, seen: Tensor, context: Tensor) -> Tensor:
-        if not self.context_size:
-            return seen
-        return torch.cat([seen, context.unsqueeze(-2).expand(*seen.shape[:-1], -1)], -1)
-
-    def boost(self, context):
-        return -self.comp * context / 3
-
-    def _log_probs(self, outputs: Tensor, log_std: Tensor, actions: Tensor, context=None) -> Tensor:
+    def _log_probs(self, outputs: Tensor, log_std: Tensor, actions: Tensor) -> Tensor:
         if self.is_discrete:  # the actions are one-hot
             return (outputs.log_softmax(-1) * actions).sum(-1, keepdim=True)
         log_std = log_std.unsqueeze(-2)
-        if self.context_size:
-            b = self.boost(context)
-            outputs, log_std = outputs * b.exp(), log_std + b
         deviations = (actions - outputs) * (-log_std).exp()
         return deviations.square() * -0.5 - (log_std + 0.5 * math.log(2 * math.pi))
 
     def log_ratios(self, parameters: Tensor, batch: Batch) -> Tensor:
         """For each entry of each action: how much likelier these parameters make it."""
-        weights, log_std, context = self.parts(parameters)
-        outputs, _ = forward(self.actor, weights, self.inputs(batch.seen, context), batch.memory)
-        log_probs = self._log_probs(outputs, log_std, batch.actions, context.unsqueeze(-2))
+        weights, log_std = self.parts(parameters)
+        outputs, _ = forward(self.actor, weights, batch.seen, batch.memory)
+        log_probs = self._log_probs(outputs, log_std, batch.actions)
         return (log_probs - batch.log_probs) * batch.real.unsqueeze(-1)
 
     def value_errors(self, critic_weights: Tensor, batch: Batch) -> Tensor:
-        inputs = torch.cat([batch.seen, batch.context], -1)
-        values, _ = forward(self.critic, critic_weights, inputs, batch.critic_memory)
+        values, _ = forward(self.critic, critic_weights, batch.seen, batch.critic_memory)
         return (values.squeeze(-1) - batch.returns).square()
 
     @torch.no_grad()
@@ -135,15 +118,14 @@ class ActorCritic:
             return np.pad(array, [(0, 0), (0, size - steps), *[(0, 0)] * (array.ndim - 2)])
 
         def unrolled(network: Network, weights: Tensor) -> tuple[Tensor, Tensor]:
-            first = inputs.new_zeros(lanes, 1, memory_size(network))
-            outputs, memories = forward(network, weights, inputs, first)
+            first = seen.new_zeros(lanes, 1, memory_size(network))
+            outputs, memories = forward(network, weights, seen, first)
             if not memories:
                 return outputs, first.expand(-1, size // STRETCH, -1)
             return outputs, torch.cat([first, torch.cat(memories, -1)], 1)[:, :size:STRETCH]
 
         seen = self.normalised(padded(episodes.observations))
-        weights, log_std, context = self.parts(parameters)
-        inputs = self.inputs(seen, context)
+        weights, log_std = self.parts(parameters)
         outputs, memory = unrolled(self.actor, weights)
         values, critic_memory = unrolled(self.critic, critic_weights)
         real, last = np.arange(size) < lengths, np.arange(size + 1) == lengths
@@ -157,11 +139,10 @@ class ActorCritic:
         taken = self.tensor(padded(actions))
         return Batch(
             seen[:, :-1],
-            seen.diff(dim=1),
-            inputs[:, :-1, seen.shape[-1] :],
+            self.tensor(padded(np.diff(episodes.observations, axis=1)) / self.change_scale),
             taken,
             self.tensor(real),
-            self._log_probs(outputs[:, :-1], log_std, taken, context.unsqueeze(-2)),
+            self._log_probs(outputs[:, :-1], log_std, taken),
             self.tensor(advantages.copy()),
             self.tensor(advantages + worth[:, :-1]),
             memory,

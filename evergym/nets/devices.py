@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
 from evergym.core.errors import EvergymError
+from evergym.core.spaces import map_arrays
 
 
 def check_device(name: str) -> None:
@@ -17,6 +19,15 @@ def check_device(name: str) -> None:
         raise EvergymError(
             f"torch cannot use device {name!r} here ({cause}); try --device cpu"
         ) from None
+
+
+def arrays(state: Any) -> Any:
+    """Tensors, in dicts and tuples, as arrays to save."""
+    return map_arrays(lambda tensor: tensor.detach().cpu().numpy(), state)
+
+
+def tensors(saved: Any, device: str) -> Any:
+    return map_arrays(lambda array: torch.tensor(array, device=device), saved)
 
 
 @contextmanager

@@ -1,9 +1,18 @@
 """A `Network` in torch, as a function of its weights, so that each lane may have its own."""
 
+import math
+from collections.abc import Sequence
+
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor
 
 from evergym.core.network import Network
+
+
+def critic_network(actor: Network, hidden: Sequence[int], lstm: int | None) -> Network:
+    value = Box(-math.inf, math.inf, (1,))
+    return Network(actor.observation_space, value, hidden, lstm=lstm, relu=actor.relu)
 
 
 def first_weights(network: Network, last_gain: float) -> Tensor:

@@ -30,16 +30,15 @@ class Sampling(Strategy):
     def begin(self, parameters: Tensor) -> None:
         """Play the next episode with these: one row for all lanes, or a row for each."""
         agent, self.parameters = self.agent, parameters.detach()
-        self._weights, log_std, self._context = agent.parts(self.parameters)
+        self._weights, log_std = agent.parts(self.parameters)
         self._deviations = log_std.exp().cpu().numpy()
         self._memory = parameters.new_zeros(self.num_lanes, 1, memory_size(agent.actor))
 
     @torch.inference_mode()
     def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
         agent = self.agent
-        seen = agent.normalised(features(agent.observation_space, observations)[0][:, None])
-        inputs = agent.inputs(seen, self._context)
-        outputs, memories = forward(agent.actor, self._weights, inputs, self._memory)
+        seen = agent.normalised(features(agent.actor.observation_space, observations)[0][:, None])
+        outputs, memories = forward(agent.actor, self._weights, seen, self._memory)
         if memories:
             self._memory = torch.cat(memories, -1)
         rows = outputs.cpu().numpy()[:, 0]
@@ -48,8 +47,6 @@ class Sampling(Strategy):
                 (rows + self.rng.gumbel(size=rows.shape)).argmax(1) + agent.space.start
             )
         rows = rows + self._deviations * self.rng.standard_normal(rows.shape, np.float32)
-        if agent.context_size:
-            rows = rows * agent.boost(self._context).exp().numpy()
         return rows.reshape(len(rows), *agent.space.shape)
 
     def learn(self, episodes: Experience) -> None:

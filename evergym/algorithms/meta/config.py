@@ -1,3 +1,5 @@
+"""The meta-learner's settings. Those that PPO has too have the same names."""
+
 from pydantic import Field
 
 from evergym.algorithms.networks import Layers, layers
@@ -5,29 +7,31 @@ from evergym.core.settings import Settings
 
 
 class MetaConfig(Settings):
-    num_envs: int = 12
-    horizon: int = 8
-    batch_episodes: int = 6
-    n_epochs: int = 4
-    learning_rate: float = 1e-3
-    gamma: float = 0.99
-    gae_lambda: float = 0.9
-    clip_range: float = 0.2
-    max_grad_norm: float = 0.5
-    log_std_init: float = -1.5
+    inner_steps: int = Field(3, ge=0, le=100, description="policy-gradient steps that adapt")
+    step_size: float = Field(0.001, gt=0, description="that each begins with; they are learned")
+    inner_clip: float = Field(0.1, gt=0, description="of each entry of their gradients")
+    history: int = Field(3, ge=1, le=1000, description="the last episodes that they use")
+    gain_steps: int = Field(
+        0, ge=0, le=100, description="steps that fit each action's gain, to make up for it"
+    )
+    credit: float = Field(
+        0.01, ge=0, description="the share of later episodes' returns that an episode gets"
+    )
+    unadapted: float = Field(0, ge=0, lt=1, description="the share of lanes that train as θ alone")
+    warm_up: int = Field(0, ge=0, description="environment steps of plain PPO that come first")
+    num_envs: int = Field(12, ge=2, le=4096, description="passes of the drift in an iteration")
+    horizon: int = Field(8, ge=2, le=1000, description="the most episodes of each that it plays")
+    batch_episodes: int = Field(6, ge=1, description="episodes in one update")
+    n_epochs: int = Field(4, ge=1, le=1000, description="passes over an iteration's episodes")
+    learning_rate: float = Field(1e-3, gt=0, description="of Adam")
+    half_life: int = Field(0, ge=0, description="environment steps in which it halves; 0 for never")
+    gamma: float = Field(0.99, gt=0, le=1, description="the reward's discount")
+    gae_lambda: float = Field(0.9, ge=0, le=1, description="of generalised advantages")
+    clip_range: float = Field(0.2, gt=0, description="of the probability ratio")
+    max_grad_norm: float = Field(0.5, gt=0, description="gradients are clipped to this length")
+    log_std_init: float = Field(-0.5, description="of continuous actions")
     hidden: Layers = layers(64, 64)
-    relu: bool = True
-    recurrent: bool = False
-    lstm_hidden_size: int = 64
-    inner_steps: int = 1
-    step_size: float = 0.001
-    inner_clip: float = 0.1
-    history: int = 1
-    half_life: float = 1e12
-    credit: float = 0.0
-    context: int = 8
-    context_step_size: float = 20
-    model_hidden: Layers = layers(64)
-    device: str = "cpu"
-    tracking_rate: float = 3e-4
-    tracking_epochs: int = 4
+    relu: bool = Field(True, description="in place of tanh")
+    recurrent: bool = Field(False, description="the actor's last hidden layer is an LSTM")
+    tracking_rate: float = Field(3e-4, gt=0, description="of Adam, as it tracks a drift in a test")
+    device: str = Field("cpu", description="such as cuda")

@@ -1,4 +1,4 @@
-"""The inner loop: gradient steps from the meta-learned parameters θ to the adapted ones, φ."""
+"""The inner loop: from the meta-learned parameters θ to the adapted ones, φ."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -10,11 +10,12 @@ from torch.func import grad, vmap
 from torch.nn.functional import softplus
 
 from evergym.algorithms.meta.config import MetaConfig
-from evergym.core.network import Network
+from evergym.algorithms.meta.gains import Gains
 from evergym.core.strategy import Experience
 from evergym.nets.actor_critic import ActorCritic, Batch, average, joined, standardised
-from evergym.nets.functional import forward
 from evergym.nets.strategies import Sampling
+
+_LARGEST_BOOST = 2.5  # as a logarithm
 
 
 @dataclass
@@ -22,60 +23,40 @@ class Adapter:
     config: MetaConfig
     agent: ActorCritic
     log_steps: Tensor
-    """For each inner step: the logarithms of the policy's step size and the context's."""
+    """The logarithm of each inner step's size."""
 
-    model: Network
-    model_weights: Tensor
-    change_scale: Tensor
+    gains: Gains | None
+    powers: Tensor
+    """Each action's mean is divided by its gain to this power."""
 
-    def policy_loss(self, own: Tensor, context: Tensor, batch: Batch) -> Tensor:
+    def _loss(self, parameters: Tensor, batch: Batch) -> Tensor:
         """Its gradient is the policy gradient, with each entry of each action weighted by
-        2ρ / (1 + ρ), where ρ is how much likelier the entry now is than when it was taken.
+        2r / (1 + r), where r is how much likelier that entry is now than when it was taken.
         """
-        weighted = 2 * softplus(self.agent.log_ratios(torch.cat([own, context]), batch)).sum(-1)
+        weighted = 2 * softplus(self.agent.log_ratios(parameters, batch)).sum(-1)
         return -average(weighted * standardised(batch.advantages, batch.real), batch.real)
 
-    def model_loss(self, context: Tensor, batch: Batch) -> Tensor:
-        """How badly the model, given this context, predicts each change of the observation."""
-        gains = 1 + context.unsqueeze(-2) / 3
-        if self.config.context == 12:
-            predicted, _ = forward(
-                self.model,
-                self.model_weights,
-                torch.cat([batch.seen, 3 * batch.actions.clamp(-1, 1) * gains], -1),
-            )
-        else:
-            predicted, _ = forward(
-                self.model,
-                self.model_weights,
-                torch.cat([batch.seen, 3 * batch.actions.clamp(-1, 1)], -1),
-            )
-            predicted = predicted * gains
-        errors = (predicted - batch.changes / self.change_scale).square()
-        # Far off, it grows only as the error does, so that a few collisions do not rule it.
-        return average((errors + 1).sqrt().mean(-1) - 1, batch.real)
+    def _made_up(self, log_gains: Tensor) -> Tensor:
+        """θ, with its last layer scaled to make up for these gains."""
+        theta, actor = self.agent.parameters, self.agent.actor
+        if not self.gains:
+            return theta
+        rows, end = actor.matrices[-1][0], actor.num_weights
+        boosts = (-self.powers * log_gains).clamp(-_LARGEST_BOOST, _LARGEST_BOOST).exp()
+        start = end - rows * actor.num_outputs
+        return torch.cat([theta[:start], theta[start:end] * boosts.repeat(rows), theta[end:]])
 
-    def infer(self, history: Batch) -> Tensor:
-        def one(batch: Batch) -> Tensor:
-            context = batch.seen.new_zeros(self.config.context)
-            for size in self.log_steps[:, 1].exp():
-                context = context - size * grad(self.model_loss)(context, batch)
-            return context
+    def adapt(self, history: Batch, log_gains: Tensor) -> Tensor:
+        """φ for each lane, as a differentiable function of θ, the step sizes and the powers."""
+        clip = self.config.inner_clip
 
-        return vmap(one)(history) if self.config.context else history.context[:, 0]
+        def one(lane: Batch, own_gains: Tensor) -> Tensor:
+            phi = self._made_up(own_gains)
+            for size in self.log_steps.exp():
+                phi = phi - size * grad(self._loss)(phi, lane).clamp(-clip, clip)
+            return phi
 
-    def adapt(self, history: Batch, context: Tensor) -> Tensor:
-        """A row of φ for each lane of `history`, as a differentiable function of θ and the rest."""
-        config, theta = self.config, self.agent.parameters
-
-        def one(batch: Batch, context: Tensor) -> Tensor:
-            own = theta[: len(theta) - config.context]
-            for size in self.log_steps[:, 0].exp():
-                slope = grad(self.policy_loss)(own, context, batch)
-                own = own - size * slope.clamp(-config.inner_clip, config.inner_clip)
-            return torch.cat([own, context])
-
-        return vmap(one)(history, context)
+        return vmap(one)(history, log_gains)
 
 
 class Adapting(Sampling):
@@ -83,24 +64,26 @@ class Adapting(Sampling):
 
     needs_steps = True
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, adapts: np.ndarray | None = None) -> None:
+        """`adapts` says which lanes do; the others keep θ."""
         super().__init__(adapter.agent)
-        self.adapter = adapter
+        self.adapter, self.adapts = adapter, adapts
 
     def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
         super().reset(num_lanes, rng)
         self.history: deque[Batch] = deque(maxlen=self.adapter.config.history)
+        self.log_gains = self.adapter.powers.new_zeros(num_lanes, len(self.adapter.powers))
+        self.mask = self.agent.tensor(np.ones(num_lanes) if self.adapts is None else self.adapts)
 
     @torch.no_grad()
     def learn(self, episodes: Experience) -> None:
-        self.history.append(self.agent.digest(episodes, self.parameters, self.agent.critic_weights))
-        context = self.adapter.infer(self.history[-1])
-        if self.adapter.config.step_size:
-            self.begin(self.adapter.adapt(joined(self.history), context))
-        else:
-            theta = self.agent.parameters
-            self.begin(
-                torch.cat(
-                    [theta[: len(theta) - context.shape[1]].expand(len(context), -1), context], 1
-                )
-            )
+        adapter, agent = self.adapter, self.agent
+        self.history.append(agent.digest(episodes, self.parameters, agent.critic_weights))
+        if not self.mask.any():
+            self.begin(agent.parameters)
+            return
+        if adapter.gains:
+            self.log_gains = adapter.gains.fit(self.history[-1]) * self.mask[:, None]
+        history = joined(self.history)
+        history = history._replace(real=history.real * self.mask[:, None])
+        self.begin(adapter.adapt(history, self.log_gains))

@@ -1,117 +1,87 @@
 """The outer loop: PPO on each episode of a pass, through the adaptation that came before it."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box, flatdim
+from gymnasium.spaces import Box
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from torch import Tensor
-from torch.nn.functional import pad
 
 from evergym.algorithms.meta.config import MetaConfig
+from evergym.algorithms.meta.gains import Gains
 from evergym.algorithms.meta.inner import Adapter, Adapting
+from evergym.algorithms.meta.passes import Passes
 from evergym.core.network import Network
-from evergym.core.passes import begin, play
+from evergym.core.passes import begin, needed_drift, play
 from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
-from evergym.core.spaces import check_actions
 from evergym.core.strategy import Experience
 from evergym.nets.actor_critic import (
+    VARIANCE_FLOOR,
     ActorCritic,
     Batch,
     average,
     clipped_loss,
     discounted,
-    standardised,
 )
 from evergym.nets.chance import seeded
-from evergym.nets.functional import first_weights, forward
+from evergym.nets.devices import arrays, check_device, one_thread, tensors
+from evergym.nets.functional import critic_network, first_weights
 from evergym.nets.layers import adam_state, restore_adam
 
-_VARIANCE_FLOOR = 1e-4
-_STEP_SIZE_PACE = 3  # their logarithms learn this many times as fast as the weights
-
-
-def _flat(size: int) -> Box:
-    return Box(-np.inf, np.inf, (size,))
-
-
-def _stacked(batches: list[Batch], blanks: int) -> Batch:
-    """By [episode, lane, step], after some episodes with no real steps."""
-    columns = []
-    for parts in zip(*batches, strict=True):
-        size = max(part.shape[1] for part in parts)
-        padded = [pad(p, [0, 0] * (p.ndim - 2) + [0, size - p.shape[1]]) for p in parts]
-        columns.append(torch.stack([torch.zeros_like(padded[0])] * blanks + padded))
-    return Batch(*columns)
+_ADAPTATION_PACE = 10  # step sizes and powers learn this many times as fast as the weights
+_FIRST_POWER = 0.5
 
 
 class MetaLearner:
     def __init__(self, config: MetaConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
-        check_actions(rollout.action_space, "meta-ppo")
-        size, actions = flatdim(rollout.observation_space), rollout.action_space
-        inputs = _flat(size + config.context)
-        self.shape: dict[str, Any] = {"hidden": config.hidden, "relu": config.relu}
-        critic = Network(inputs, _flat(1), **self.shape)
-        if config.recurrent:
-            self.shape |= {
-                "hidden": (*config.hidden[:1], config.lstm_hidden_size, *config.hidden[2:]),
-                "lstm": len(config.hidden[:1]),
-            }
-        actor = Network(inputs, actions, **self.shape)
-        model = Network(_flat(size + flatdim(actions)), _flat(size), config.model_hidden, relu=True)
-        log_std = torch.full([actor.num_outputs * isinstance(actions, Box)], config.log_std_init)
-        with seeded(rng):
-            first = {
-                "theta": torch.cat(
-                    [first_weights(actor, 0.01), log_std, torch.zeros(config.context)]
-                ),
-                "critic": first_weights(critic, 1),
-                "model": first_weights(model, 1),
-                "log_steps": torch.tensor([config.step_size or 1, config.context_step_size])
-                .log()
-                .repeat(config.inner_steps, 1),
-            }
-        self.learned = {name: own.to(config.device).requires_grad_() for name, own in first.items()}
-        theta, critic_weights, model_weights, log_steps = self.learned.values()
-        self.agent = ActorCritic(
+        self.drift = needed_drift(rollout.drift, "meta-ppo")
+        check_device(config.device)
+        space: Any = rollout.action_space
+        actor = Network(
             rollout.observation_space,
-            actor,
-            critic,
-            theta,
-            critic_weights,
-            None,
-            1,
-            config.gamma,
-            config.gae_lambda,
-            config.context,
+            space,
+            config.hidden,
+            normalised=True,
+            lstm=len(config.hidden) - 1 if config.recurrent else None,
+            relu=config.relu,
+            clipped=True,
+            samples=not isinstance(space, Box),
         )
-        self.adapter = Adapter(
-            config, self.agent, log_steps, model, model_weights, self.agent.tensor(1)
+        critic, gains = critic_network(actor, config.hidden, None), None
+        continuous = actor.num_outputs * isinstance(space, Box)
+        with one_thread(), seeded(rng):
+            log_std = torch.full([continuous], config.log_std_init)
+            first = {
+                "theta": torch.cat([first_weights(actor, 0.01), log_std]),
+                "critic": first_weights(critic, 1),
+                "log_steps": torch.full([config.inner_steps], config.step_size).log(),
+                "powers": torch.full([continuous], _FIRST_POWER),
+            }
+            if config.gain_steps:
+                gains = Gains(actor.num_inputs, space.low, space.high, config.gain_steps)
+                gains.to(config.device)
+        self.learned = {name: own.to(config.device).requires_grad_() for name, own in first.items()}
+        theta, critic_weights, log_steps, powers = self.learned.values()
+        self.agent = ActorCritic(
+            actor, critic, theta, critic_weights, config.gamma, config.gae_lambda
         )
-        self.learned["comp"] = self.agent.comp = torch.full(
-            [config.context], 1.5, requires_grad=True
-        )
-        groups: Any = [
-            {"params": [theta, critic_weights, model_weights, self.agent.comp]},
-            {"params": [log_steps], "lr": _STEP_SIZE_PACE * config.learning_rate},
-        ]
-        self.adam = torch.optim.Adam(groups, config.learning_rate, eps=1e-5, fused=True)
-        self.moments = {
-            "seen": RunningMeanStd(shape=(size,)),
-            "changes": RunningMeanStd(shape=(size,)),
-            "returns": RunningMeanStd(),
-        }
+        self.adapter = Adapter(config, self.agent, log_steps, gains, powers)
+        groups: Any = [{"params": [theta, critic_weights]}, {"params": [log_steps, powers]}]
+        self.adam = torch.optim.Adam(groups, eps=1e-5, fused=True)
+        sizes = {"seen": (actor.num_inputs,), "changes": (actor.num_inputs,), "returns": ()}
+        self.moments = {name: RunningMeanStd(shape=size) for name, size in sizes.items()}
+        self.has_adapted = False
         self._rescale()
 
     def _rescale(self) -> None:
-        seen, changes, returns = (np.sqrt(m.var + _VARIANCE_FLOOR) for m in self.moments.values())
+        seen, changes, returns = (np.sqrt(m.var + VARIANCE_FLOOR) for m in self.moments.values())
         self.agent.normaliser = np.array([self.moments["seen"].mean, seen], np.float32)
-        self.agent.reward_scale = float(returns)
-        self.adapter.change_scale = self.agent.tensor(changes / seen)
+        self.agent.reward_scale, self.agent.change_scale = float(returns), changes
 
     def _measure(self, episodes: Experience) -> None:
         real = np.arange(episodes.rewards.shape[1]) < episodes.lengths[:, None]
@@ -119,113 +89,114 @@ class MetaLearner:
         self.moments["changes"].update(np.diff(episodes.observations, axis=1)[real])
         self.moments["returns"].update(discounted(episodes.rewards, self.config.gamma)[real])
 
-    def gather(self) -> tuple[list[Batch], np.ndarray, np.ndarray]:
-        """Consecutive episodes, adapting as at test time; their returns, and their lengths."""
-        config, drift, strategy = self.config, self.rollout.drift, Adapting(self.adapter)
-        assert drift
-        count, batches, returns, lengths = min(config.horizon, drift.episodes), [], [], []
-        order = self.rng.permutation(max(config.num_envs, len(drift.sequences)))
-        with closing(
-            self.rollout.env.simulator(config.num_envs, self.rollout.threads)
-        ) as simulator:
-            sequences = (order[: config.num_envs] % len(drift.sequences)).tolist()
-            begin(simulator, strategy, sequences, self.rng, drift.episodes - count)
+    def gather(self) -> tuple[Passes, dict[str, Any]]:
+        """Consecutive episodes in each lane, adapting between them as a test would."""
+        config, drift, rollout = self.config, self.drift, self.rollout
+        lanes, count = config.num_envs, min(config.horizon, drift.episodes)
+        self.has_adapted = rollout.steps >= config.warm_up
+        adapts = (np.arange(lanes) >= int(config.unadapted * lanes)) & self.has_adapted
+        strategy, batches, log_gains, outcomes = Adapting(self.adapter, adapts), [], [], []
+        sequences = self.rng.permutation(max(lanes, len(drift.sequences))) % len(drift.sequences)
+        with closing(rollout.env.simulator(lanes, rollout.threads)) as simulator:
+            begin(simulator, strategy, sequences[:lanes].tolist(), self.rng, drift.episodes - count)
             for _ in range(count):
-                episodes = play(simulator, strategy)
-                self._measure(episodes)
+                log_gains.append(strategy.log_gains)
+                self._measure(episodes := play(simulator, strategy))
                 batches.append(strategy.history[-1])
-                returns.append(episodes.returns)
-                lengths.append(episodes.lengths)
-        return batches, np.array(returns), np.array(lengths)
+                outcomes.append([episodes.returns, episodes.lengths])
+        returns, lengths = np.array(outcomes).swapaxes(0, 1)
+        rollout.steps += int(lengths.sum())
+        # An episode shapes the next few φ, and so has a part in how well they do.
+        surprises = (returns - returns.mean(axis=1, keepdims=True)) * adapts
+        later = np.array([surprises[n + 1 :][: config.history].sum(0) for n in range(count)])
+        credits = self.agent.tensor(later * config.credit / self.agent.reward_scale)
+        metrics = {"mean_return": returns.mean(), "episode_length": lengths.mean()}
+        return Passes(batches, log_gains, credits, strategy.mask), metrics
 
-    def losses(self, history: Batch, batch: Batch) -> dict[str, Tensor]:
-        """The meta-loss of adapting on each lane of `history`, and then playing that of `batch`."""
-        real, context = batch.real.flatten(), batch.context[:, 0]
-        if self.config.step_size:
-            log_ratios = self.agent.log_ratios(self.adapter.adapt(history, context), batch)
-        else:
-            w, log_std, _ = self.agent.parts(self.agent.parameters)
-            out, _ = forward(
-                self.agent.actor, w, torch.cat([batch.seen, batch.context], -1), batch.memory
-            )
-            log_ratios = (
-                self.agent._log_probs(out, log_std, batch.actions, batch.context) - batch.log_probs
-            ) * batch.real[..., None]
-        steps = {
-            "policy_loss": clipped_loss(log_ratios, batch.advantages, self.config.clip_range),
-            "value_loss": self.agent.value_errors(self.agent.critic_weights, batch),
-        }
-        found = {name: average(own.flatten(), real) for name, own in steps.items()}
-        self.kl = average(log_ratios.detach().sum(-1).square().flatten() / 2, real)
-        return found
+    def losses(self, parameters: Tensor, batch: Batch) -> Tensor:
+        """PPO's loss for the actor and for the critic, and half the mean squared log ratio."""
+        log_ratios = self.agent.log_ratios(parameters, batch)
+        steps = [
+            clipped_loss(log_ratios, batch.advantages, self.config.clip_range),
+            self.agent.value_errors(self.agent.critic_weights, batch),
+            log_ratios.detach().sum(-1).square() / 2,
+        ]
+        return average(torch.stack(steps).flatten(1), batch.real.flatten())
 
+    def meta_losses(self, passes: Passes, numbers: Tensor, lanes: Tensor) -> Tensor:
+        history = passes.history(numbers, lanes, self.config.history)
+        phi = self.adapter.adapt(history, passes.log_gains[numbers, lanes])
+        return self.losses(phi, passes.episodes(numbers, lanes))
+
+    def _minibatch_losses(self, passes: Passes) -> Iterator[Tensor]:
+        for _ in range(self.config.n_epochs):
+            if self.has_adapted:
+                for chosen in passes.shuffled(self.config.batch_episodes, self.rng):
+                    yield self.meta_losses(passes, *chosen)
+            else:
+                for batch in passes.stretches(self.config.batch_episodes, self.rng):
+                    yield self.losses(self.agent.parameters, batch)
+
+    def _update(self, passes: Passes) -> dict[str, Any]:
+        config, rows = self.config, []
+        rate = config.learning_rate * 0.5 ** (self.rollout.steps / (config.half_life or np.inf))
+        for group, pace in zip(self.adam.param_groups, (1, _ADAPTATION_PACE), strict=True):
+            group["lr"] = pace * rate
+        for losses in self._minibatch_losses(passes):
+            self.adam.zero_grad()
+            losses.sum().backward()
+            for own in self.learned.values():
+                torch.nn.utils.clip_grad_norm_(own, config.max_grad_norm)
+            self.adam.step()
+            rows.append(losses.detach())
+        _, value_loss, approx_kl = torch.stack(rows).mean(0).tolist()
+        metrics: dict[str, Any] = {"value_loss": value_loss, "approx_kl": approx_kl}
+        if self.has_adapted and config.inner_steps:
+            sizes = self.adapter.log_steps.exp().tolist()
+            metrics["step_sizes"] = {f"step {n}": size for n, size in enumerate(sizes, 1)}
+        return metrics
+
+    def _update_gains(self, gains: Gains, passes: Passes) -> dict[str, Any]:
+        losses = []
+        for numbers, lanes in passes.shuffled(self.config.batch_episodes, self.rng, first=2):
+            pair = passes.episodes(numbers - 1, lanes), passes.episodes(numbers, lanes)
+            gains.descend(loss := gains.meta_loss(*pair))
+            losses.append(loss.item())
+        return {"model_loss": np.mean(losses), "gain_power": self.adapter.powers.mean().item()}
+
+    @one_thread()
     def learn(self) -> dict[str, Any]:
-        config, is_first = self.config, self.moments["returns"].count < 1
-        torch.set_num_threads(1)
-        batches, returns, lengths = self.gather()
-        self.rollout.steps += int(lengths.sum())
-        metrics = {
-            "mean_return": returns.mean(),
-            "episode_length": lengths.mean(),
-            "late": returns[-2:].mean(),
-        }
-        if not is_first:
-            metrics |= self._update(batches, returns)
+        is_scaled = self.moments["returns"].count >= 1  # the first pass only measures
+        passes, metrics = self.gather()
+        if is_scaled:
+            metrics |= self._update(passes)
+            if self.adapter.gains:
+                metrics |= self._update_gains(self.adapter.gains, passes)
         self._rescale()
         return metrics
 
-    def _update(self, batches: list[Batch], returns: np.ndarray) -> dict[str, Any]:
-        config, blanks = self.config, self.config.history
-        data = _stacked(batches, blanks)
-        advantages = standardised(data.advantages.flatten(), data.real.flatten()).view_as(data.real)
-        data = data._replace(advantages=advantages)
-        rows = []
+    def policy(self) -> Policy:
+        """θ."""
+        weights = arrays(self.agent.parts(self.agent.parameters)[0]).copy()
+        return Policy(self.agent.actor, weights, self.agent.normaliser)
 
-        def step(loss):
-            self.adam.zero_grad()
-            loss.backward()
-            for own in self.learned.values():
-                if own.grad is not None:
-                    torch.nn.utils.clip_grad_norm_(own, config.max_grad_norm)
-            self.adam.step()
+    def state(self) -> dict[str, Any]:
+        gains = self.adapter.gains
+        return {
+            "learned": arrays(self.learned),
+            "adam": arrays(adam_state(self.adam)),
+            "gains": gains and arrays(gains.state_dict()),
+            "moments": {name: vars(own) for name, own in self.moments.items()},
+            "has_adapted": self.has_adapted,
+        }
 
-        for group, pace in zip(self.adam.param_groups, (1, _STEP_SIZE_PACE)):
-            group["lr"] = (
-                pace * config.learning_rate * 0.5 ** (self.rollout.steps / config.half_life)
-            )
-        count = -(-returns.size // config.batch_episodes)
-        for _ in range(config.n_epochs):
-            if not config.step_size:
-                keep = data.real.flatten().nonzero()[:, 0]
-                flat = [c.flatten(0, 2) for c in data[:-2]]
-                for chosen in keep[self.rng.permutation(len(keep))].chunk(count):
-                    losses = self.losses(None, Batch(*(c[chosen][None] for c in flat), None, None))
-                    step(sum(losses.values()))
-                    rows.append(torch.stack([*losses.values(), self.kl]).detach())
-                continue
-            order = self.rng.permutation(returns.size)
-            for chosen in np.array_split(order, count):
-                episodes, lanes = torch.as_tensor(np.array(np.divmod(chosen, config.num_envs)))
-                before = episodes[:, None] + torch.arange(blanks), lanes[:, None]
-                history = Batch(*(column[before].flatten(1, 2) for column in data))
-                losses = self.losses(history, Batch(*(c[episodes + blanks, lanes] for c in data)))
-                step(sum(losses.values()))
-                rows.append(torch.stack([*losses.values(), self.kl]).detach())
-        ml = torch.zeros(1)
-        if config.context:
-            order = self.rng.permutation(returns.size - config.num_envs)
-            for chosen in np.array_split(order, -(-len(order) // 6)):
-                e, l = torch.as_tensor(np.array(np.divmod(chosen, config.num_envs)))
-                context = self.adapter.infer(Batch(*(c[e + blanks, l] for c in data)))
-                ml = self.adapter.model_loss(
-                    context, Batch(*(c[e + blanks + 1, l] for c in data))
-                ).mean()
-                step(ml)
-        found = dict(zip([*losses, "approx_kl"], torch.stack(rows).mean(0).tolist(), strict=True))
-        found["ml"] = ml.item()
-        found["comp"] = self.agent.comp.mean().item()
-        found["|a|"] = average(data.actions.abs().mean(-1).flatten(), data.real.flatten()).item()
-        found["ctx"] = data.context[blanks + 1 :, :, 0].std((0, 1)).mean().item()
-        found["std"] = self.agent.parts(self.agent.parameters)[1].exp().mean().item()
-        found["a"], found["ac"] = self.adapter.log_steps.exp().mean(0).tolist()
-        return found
+    def restore(self, state: dict[str, Any]) -> None:
+        device, self.has_adapted = self.config.device, state["has_adapted"]
+        for name, own in self.learned.items():
+            own.detach().copy_(tensors(state["learned"][name], device))
+        restore_adam(self.adam, tensors(state["adam"], device))
+        if self.adapter.gains:
+            self.adapter.gains.load_state_dict(tensors(state["gains"], device))
+        for name, moments in self.moments.items():
+            vars(moments).update(state["moments"][name])
+        self._rescale()

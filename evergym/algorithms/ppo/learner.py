@@ -18,10 +18,9 @@ from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.forward import MAX_DEVIATIONS
 from evergym.core.policy import Policy
-from evergym.core.spaces import map_arrays
 from evergym.nets.actor_critic import VARIANCE_FLOOR, ActorCritic
 from evergym.nets.chance import seeded
-from evergym.nets.devices import check_device, one_thread
+from evergym.nets.devices import arrays, check_device, one_thread, tensors
 from evergym.nets.layers import adam_state, restore_adam
 
 MAX_BUFFER = 2**28  # numbers in an iteration's observations
@@ -42,10 +41,6 @@ class _Threads(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         torch.set_num_threads(self.count)
-
-
-def _arrays(state: Any) -> Any:
-    return map_arrays(lambda tensor: tensor.detach().cpu().numpy(), state)
 
 
 class Learner:
@@ -118,15 +113,14 @@ class Learner:
             scale = float(np.sqrt(self.scaled.ret_rms.var + VARIANCE_FLOOR))
         log_std = [model.policy.log_std.detach()] if hasattr(model.policy, "log_std") else []
         return ActorCritic(
-            self.network.observation_space,
             self.network,
-            models.critic_network(self.network, config),
+            models.critic(self.network, config),
             torch.cat([models.actor_weights(model), *log_std]),
             models.critic_weights(model),
-            self.policy().normaliser,
-            scale,
             config.gamma,
             config.gae_lambda,
+            self.policy().normaliser,
+            scale,
         )
 
     def _moments(self) -> dict[str, Any]:
@@ -145,26 +139,22 @@ class Learner:
                 "observations": model._last_obs,
                 "starts": model._last_episode_starts,
                 "discounted": self.scaled and self.scaled.returns,
-                "memory": _arrays(tuple(getattr(model, "_last_lstm_states", ()))),
+                "memory": arrays(tuple(getattr(model, "_last_lstm_states", ()))),
             }
         return {
-            "policy": _arrays(model.policy.state_dict()),
-            "adam": _arrays(adam_state(model.policy.optimizer)),
-            "curiosity": self.curiosity and _arrays(self.curiosity.networks.state_dict()),
+            "policy": arrays(model.policy.state_dict()),
+            "adam": arrays(adam_state(model.policy.optimizer)),
+            "curiosity": self.curiosity and arrays(self.curiosity.networks.state_dict()),
             "moments": self._moments(),
             "episodes": episodes,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        model = self.model
-
-        def tensors(saved: Any) -> Any:
-            return map_arrays(lambda array: torch.tensor(array, device=model.device), saved)
-
-        model.policy.load_state_dict(tensors(state["policy"]))
-        restore_adam(model.policy.optimizer, tensors(state["adam"]))
+        model, device = self.model, self.config.device
+        model.policy.load_state_dict(tensors(state["policy"], device))
+        restore_adam(model.policy.optimizer, tensors(state["adam"], device))
         if self.curiosity:
-            self.curiosity.networks.load_state_dict(tensors(state["curiosity"]))
+            self.curiosity.networks.load_state_dict(tensors(state["curiosity"], device))
         for name, own in self._moments().items():
             own.update(state["moments"][name])
         if not (episodes := state["episodes"]):
@@ -179,5 +169,5 @@ class Learner:
             self.scaled.returns = episodes["discounted"]
         if self.config.recurrent:
             model._last_lstm_states = RNNStates(
-                *(tensors(tuple(pair)) for pair in episodes["memory"])
+                *(tensors(tuple(pair), device) for pair in episodes["memory"])
             )

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import Space, spaces
 from sb3_contrib import RecurrentPPO
@@ -19,6 +18,7 @@ from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.algorithms.ppo.recurrent import FusedPolicy, StretchBuffer
 from evergym.core.errors import EvergymError
 from evergym.core.network import Network
+from evergym.nets.functional import critic_network
 from evergym.nets.sparse import InputLayer
 
 _PASSED_ON = {
@@ -105,13 +105,12 @@ def network(
     )
 
 
-def critic_network(actor: Network, config: LearnerConfig) -> Network:
+def critic(actor: Network, config: LearnerConfig) -> Network:
     hidden, lstm = list(actor.hidden), actor.lstm
     if lstm is not None and config.critic == "feedforward":
         del hidden[lstm]
         lstm = None
-    value = spaces.Box(-np.inf, np.inf, (1,))
-    return Network(actor.observation_space, value, hidden, lstm=lstm, relu=actor.relu)
+    return critic_network(actor, hidden, lstm)
 
 
 def _layers(policy: Any, lstm: Any, linears: Iterable[Any]) -> list[Tensor]:

@@ -1,0 +1,60 @@
+"""The plugin. It loads torch only when a run begins."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from evergym.algorithms.meta.config import MetaConfig
+from evergym.core.algorithm import Agent, Algorithm
+from evergym.core.errors import EvergymError, missing_extra
+from evergym.core.passes import needed_drift
+from evergym.core.rollout import Rollout
+from evergym.core.spaces import check_actions
+from evergym.core.strategy import Strategy
+
+
+class MetaPPO(Algorithm):
+    """Meta-learns a policy that a few gradient steps adapt to the next task of a drift."""
+
+    Config = MetaConfig
+    adapts = True
+
+    def __init__(self, config: MetaConfig, rollout: Rollout, rng: np.random.Generator) -> None:
+        super().__init__(config, rollout, rng)
+        if needed_drift(rollout.drift, "meta-ppo").episodes < 2:
+            raise EvergymError("meta-ppo needs a drift of at least two episodes")
+        check_actions(rollout.action_space, "meta-ppo")
+        if config.gain_steps and not isinstance(rollout.action_space, Box):
+            raise EvergymError("only continuous actions have gains; set gain_steps to 0")
+        if config.recurrent and not config.hidden:
+            raise EvergymError("the LSTM is the last hidden layer, and hidden names none")
+        try:
+            from evergym.algorithms.meta.learner import MetaLearner
+        except ImportError:
+            raise missing_extra("meta-ppo", "sb3") from None
+        self.learner = MetaLearner(config, rollout, rng)
+
+    def iterate(self) -> dict[str, Any]:
+        return self.learner.learn()
+
+    def agents(self) -> dict[str, Agent]:
+        return {"unadapted": Agent(self.learner.policy(), self.rollout.env.task)}
+
+    def strategies(self) -> dict[str, Strategy]:
+        from evergym.algorithms.meta.inner import Adapting
+        from evergym.nets.strategies import baselines
+
+        learner = self.learner
+        plain = baselines(learner.agent, learner.policy(), self.config)
+        return {"meta": Adapting(learner.adapter), **plain} if learner.has_adapted else plain
+
+    def assess(self, rng: np.random.Generator) -> dict[str, Any]:
+        warming = f"plain PPO so far: meta-learning begins at step {self.config.warm_up:,}"
+        return {} if self.learner.has_adapted else {"outcome": warming}
+
+    def state(self) -> dict[str, Any]:
+        return self.learner.state()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.learner.restore(state)
