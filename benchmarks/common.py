@@ -74,7 +74,7 @@ def stepper(env, act):
     return run
 
 
-def compare(label, ours, peer, lanes, steps):
+def compare(label, ours, peer, lanes, steps, digits=1):
     """Steppers take turns, so that a slow spell of the machine falls on all.
 
     `peer` may be a list, of one peer with different settings. The fastest counts.
@@ -84,7 +84,9 @@ def compare(label, ours, peer, lanes, steps):
         side(20)
     seconds = np.sum([[side(steps // TURNS) for side in sides] for _ in range(TURNS)], axis=0)
     own, other = lanes * steps / seconds[0], lanes * steps / seconds[1:].min()
-    print_row(*label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.1f}x")
+    print_row(
+        *label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.{digits}f}x"
+    )
 
 
 def run_parts(description, *parts):

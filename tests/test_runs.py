@@ -28,6 +28,11 @@ TINY_BONUS = {
     "bonus_batch": 4096,
     "max_episode_steps": 60,
 }
+GROWING_POLE = {
+    "env": SINGLE,
+    "wrap": "drift(half_length_1=random_walk(1, 0.5, 0.5, 3), episodes=3)",
+    "max_episode_steps": 40,
+}
 SETTINGS = {
     "es": {
         "population": 140,
@@ -42,6 +47,10 @@ SETTINGS = {
     "ppo": TINY_PPO,
     "recurrent-ppo": TINY_PPO | {"env": SMALL, "wrap": "remote-tv"},
     **dict.fromkeys(["rnd", "byol-explore", "byol-hindsight"], TINY_PPO | TINY_BONUS),
+    "meta-ppo": GROWING_POLE
+    | {"num_envs": 64, "batch_episodes": 128, "n_epochs": 1, "hidden": 8}
+    | {"gain_steps": 1, "inner_steps": 1, "warm_up": 10_000, "unadapted": 0.5},
+    "rl2": GROWING_POLE | TINY_PPO,
     # Their goal is out of reach, so they go on until the budget ends.
     "dynamic-programming": {
         "env": SINGLE,
@@ -80,7 +89,7 @@ def outcome(run):
 @every_algorithm
 def test_threads_and_breaks_do_not_change_a_run(tmp_path, algorithm):
     # Torch's own rounding depends on its threads.
-    threads = (1, 1, 1) if "n_steps" in SETTINGS[algorithm] else (1, 3, 2)
+    threads = (1, 1, 1) if "n_epochs" in SETTINGS[algorithm] else (1, 3, 2)
     whole = train(algorithm, tmp_path / "whole", steps=60_000, threads=threads[0])
     train(algorithm, tmp_path / "broken", steps=20_000, threads=threads[1])
     resumed = evergym.resume(tmp_path / "broken", steps=60_000, threads=threads[2], report=False)

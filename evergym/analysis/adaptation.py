@@ -1,4 +1,4 @@
-"""Compares strategies on an environment that drifts: each episode's mean return, and its interval."""
+"""Compares strategies under a drift: each episode's mean return, and its interval."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,5 +1,6 @@
 """Scores a saved policy on fresh episodes."""
 
+import copy
 from os import PathLike
 from typing import Any
 
@@ -33,6 +34,7 @@ def evaluate(
     strategies: Chosen = None,
     repeats: int | None = None,
     tracking_rate: float | None = None,
+    deterministic: bool = False,
     seed: int = 0,
     threads: int | None = None,
     **changes: Any,
@@ -44,7 +46,7 @@ def evaluate(
 
     Where the environment drifts, each of the run's strategies makes `repeats` (50) passes, of
     `episodes` each, through each held-out sequence. `strategies` names some of them, or is a dict
-    that adds your own.
+    that adds your own. They sample actions as in training, unless `deterministic`.
     """
     saved = Run(run)
     env = saved.environment(policy, held_out=True, **changes)
@@ -54,7 +56,7 @@ def evaluate(
         "task": env.task.model_dump(mode="json", exclude_defaults=True),
         "options": dict(env.options),
     }
-    if drift_of(env) or (strategies, repeats, tracking_rate) != (None, None, None):
+    if drift_of(env) or deterministic or (strategies, repeats, tracking_rate) != (None, None, None):
         if suite:
             raise EvergymError(
                 "a suite fixes its tasks, so it cannot follow a drift; try --wrap none"
@@ -64,6 +66,10 @@ def evaluate(
             Episodes(episodes=1, seed=seed).seed,
             REPEATS if repeats is None else repeats,
         )
+        if deterministic:
+            chosen = {name: copy.copy(own) for name, own in chosen.items()}
+            for own in chosen.values():
+                own.deterministic = True
         return about | compare(env, chosen, repeats, episodes, seed, threads)
     agent = saved.policy(policy)
     test = None if suite is None else env.task.suite(suite)

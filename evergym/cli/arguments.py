@@ -62,6 +62,7 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
                 "help": "under a drift: only these of the run's, such as meta, none or tracking",
             },
             "--repeats": {"type": int, "help": "under a drift: passes of each sequence (50)"},
+            "--deterministic": {"action": "store_true", "help": "under a drift: sample no actions"},
             "--tracking-rate": {"type": float, "help": "by default, the run's own"},
             "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
         },

@@ -9,7 +9,7 @@ from evergym.core.policy import Policy
 
 
 class Experience(NamedTuple):
-    """One finished episode of each lane, by [lane, step]. Steps past a lane's length are padding."""
+    """One finished episode of each lane, by [lane, step]. Past a lane's length is padding."""
 
     observations: np.ndarray
     """Flat, with one more step for the last."""
@@ -30,6 +30,9 @@ class Strategy(ABC):
 
     needs_steps: bool = True
     """If not, `learn` gets episodes with no steps in them, so that long ones take no memory."""
+
+    deterministic: bool = False
+    """Set to ask for the likeliest actions, in place of sampled ones."""
 
     @abstractmethod
     def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
@@ -60,7 +63,9 @@ class Frozen(Strategy):
         self.memory: Any = None
 
     def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
-        actions, self.memory = self.policy.predict(observations, self.memory)
+        actions, self.memory = self.policy.predict(
+            observations, self.memory, None, self.deterministic
+        )
         return actions
 
     def learn(self, episodes: Experience) -> None:

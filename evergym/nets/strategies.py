@@ -7,9 +7,8 @@ import torch
 from gymnasium.spaces import Space, flatdim
 from torch import Tensor
 
-from evergym.core.policy import Policy
 from evergym.core.spaces import features
-from evergym.core.strategy import Experience, Frozen, Strategy
+from evergym.core.strategy import Experience, Strategy
 from evergym.nets.actor_critic import ActorCritic, average, clipped_loss, standardised
 from evergym.nets.functional import forward, memory_size
 from evergym.wrappers.trial import feedback
@@ -41,12 +40,11 @@ class Sampling(Strategy):
         outputs, memories = forward(agent.actor, self._weights, seen, self._memory)
         if memories:
             self._memory = torch.cat(memories, -1)
-        rows = outputs.cpu().numpy()[:, 0]
+        rows, noise = outputs.cpu().numpy()[:, 0], not self.deterministic
         if agent.is_discrete:
-            return np.asarray(
-                (rows + self.rng.gumbel(size=rows.shape)).argmax(1) + agent.space.start
-            )
-        rows = rows + self._deviations * self.rng.standard_normal(rows.shape, np.float32)
+            choices = (rows + noise * self.rng.gumbel(size=rows.shape)).argmax(1)
+            return np.asarray(choices + agent.space.start)
+        rows = rows + noise * self._deviations * self.rng.standard_normal(rows.shape, np.float32)
         return rows.reshape(len(rows), *agent.space.shape)
 
     def learn(self, episodes: Experience) -> None:
@@ -117,8 +115,7 @@ class RL2(Sampling):
         self._actions = None
 
 
-def baselines(agent: ActorCritic, policy: Policy, config: Any) -> dict[str, Strategy]:
-    """Those of an agent that was not trained to adapt. `config` has PPO's settings."""
+def baselines(agent: ActorCritic, config: Any) -> dict[str, Strategy]:
+    """`config` has PPO's settings."""
     tracking = Tracking(agent, config.tracking_rate, config.n_epochs, config.clip_range)
-    without_noise = {} if agent.is_discrete else {"mean-action": Frozen(policy)}
-    return {"none": Sampling(agent), "tracking": tracking, **without_noise}
+    return {"none": Sampling(agent), "tracking": tracking}

@@ -42,7 +42,7 @@ def _moved(task: Task, changes: Changes) -> Task:
 
 
 def _trials(schedules: Mapping[str, Schedule]) -> Iterator[dict[str, np.ndarray]]:
-    """Values to try. Fields may limit each other, so each is tried beside the others of its time."""
+    """Values to try. Fields may limit each other, so each comes with the others of its time."""
     walks = {field: own.extremes() for field, own in schedules.items() if own.is_random}
     fixed = {field: own for field, own in schedules.items() if field not in walks}
     times = {0, *(time for own in fixed.values() for time in own.turns())}

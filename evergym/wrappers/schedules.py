@@ -1,4 +1,4 @@
-"""How one field of a task moves from episode to episode. A value is a number, or a tuple of them."""
+"""How one field of a task moves from episode to episode. A value is a number or a tuple."""
 
 import math
 from abc import ABC, abstractmethod

@@ -14,7 +14,7 @@ _LARGEST = np.finfo(np.float32).max
 
 
 def trial_space(observation_space: Space[Any], action_space: Space[Any]) -> spaces.Box:
-    """The flat observation, then the last action, the last reward, and 1 if they ended an episode."""
+    """The flat observation, then the last action and reward, and 1 if they ended an episode."""
     if not observation_space.is_np_flattenable:
         raise EvergymError(f"a trial cannot extend {observation_space}: its size is not fixed")
     seen: Any = spaces.flatten_space(observation_space)

@@ -46,7 +46,7 @@ class MetaPPO(Algorithm):
         from evergym.nets.strategies import baselines
 
         learner = self.learner
-        plain = baselines(learner.agent, learner.policy(), self.config)
+        plain = baselines(learner.agent, self.config)
         return {"meta": Adapting(learner.adapter), **plain} if learner.has_adapted else plain
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:

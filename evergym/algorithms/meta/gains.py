@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from torch.func import grad, vmap
 
 from evergym.nets.actor_critic import Batch, average
-from evergym.nets.layers import Learner, mlp
+from evergym.nets.layers import Learner, Moments, mlp
 
 _UNITS = 64
 _RATES = 3e-3, 1e-2  # of the model, and of the step sizes' logarithms
 _ACTION_SCALE = 3  # a policy's actions fill about a third of their range
 _LONGEST_STEP = 1
+_MEMORY = 0.99  # of the usual gains, at each update
 
 
 class Gains(Learner):
@@ -29,7 +30,8 @@ class Gains(Learner):
     def __init__(self, inputs: int, low: np.ndarray, high: np.ndarray, steps: int) -> None:
         super().__init__()
         self.model = mlp(inputs + low.size, _UNITS, inputs)
-        self.log_steps = nn.ParameterList([torch.ones(steps)])
+        self.log_steps = nn.ParameterList([torch.zeros(steps)])
+        self.usual = Moments(low.size, _MEMORY)
         for name, bound in ("low", low), ("high", high):
             self.register_buffer(name, torch.tensor(bound.ravel()).float(), persistent=False)
         self.optimise([(self.model, _RATES[0]), (self.log_steps, _RATES[1])])
@@ -40,9 +42,7 @@ class Gains(Learner):
         # Far off, it grows only as the error does, so that a few collisions do not rule it.
         return average(((predicted - batch.changes).square() + 1).sqrt().sum(-1), batch.real)
 
-    def fit(self, batch: Batch) -> Tensor:
-        """Each lane's log gains; 0 for one with no real steps."""
-
+    def _fit(self, batch: Batch) -> Tensor:
         def one(lane: Batch) -> Tensor:
             log_gains = torch.zeros_like(self.low)
             for size in self.log_steps[0].exp():
@@ -52,5 +52,10 @@ class Gains(Learner):
 
         return vmap(one)(batch)
 
+    def fit(self, batch: Batch) -> Tensor:
+        """Each lane's log gains, less the usual ones: the model fixes only their differences."""
+        return self._fit(batch) - self.usual.mean
+
     def meta_loss(self, before: Batch, after: Batch) -> Tensor:
-        return self.loss(self.fit(before), after).mean()
+        self.usual.update((log_gains := self._fit(before)).detach())
+        return self.loss(log_gains, after).mean()

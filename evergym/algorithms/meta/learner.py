@@ -81,7 +81,10 @@ class MetaLearner:
     def _rescale(self) -> None:
         seen, changes, returns = (np.sqrt(m.var + VARIANCE_FLOOR) for m in self.moments.values())
         self.agent.normaliser = np.array([self.moments["seen"].mean, seen], np.float32)
-        self.agent.reward_scale, self.agent.change_scale = float(returns), changes
+        self.agent.reward_scale, self.agent.change_scale = (
+            float(returns),
+            np.hypot(changes, self.moments["changes"].mean),
+        )
 
     def _measure(self, episodes: Experience) -> None:
         real = np.arange(episodes.rewards.shape[1]) < episodes.lengths[:, None]

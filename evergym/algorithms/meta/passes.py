@@ -1,5 +1,6 @@
 """An iteration's episodes, and the minibatches that are drawn from them."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ def _stacked(parts: Sequence[Tensor]) -> Tensor:
 
 
 class Passes:
-    """Consecutive episodes of each lane. An episode is named by its number, from 1, and its lane."""
+    """Consecutive episodes of each lane. One is named by its number, from 1, and its lane."""
 
     def __init__(
         self, batches: Sequence[Batch], log_gains: Sequence[Tensor], credits: Tensor, adapts: Tensor
@@ -58,5 +59,5 @@ class Passes:
             for column in self.outer
         ]
         real = Batch(*columns).real[:, 0].nonzero()[:, 0]
-        for chosen in real[rng.permutation(len(real))].chunk(-(-np.prod(self.shape) // size)):
+        for chosen in real[rng.permutation(len(real))].chunk(-(-math.prod(self.shape) // size)):
             yield Batch(*(column[chosen].flatten(0, 1)[None] for column in columns))

@@ -58,7 +58,7 @@ class PPO(Algorithm):
 
         if self.learner.curiosity or not isinstance(self.rollout.action_space, Box | Discrete):
             return {}
-        return baselines(self.learner.actor_critic(), self.learner.policy(), self.config)
+        return baselines(self.learner.actor_critic(), self.config)
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
         return self.progress.summary()

@@ -1,6 +1,6 @@
 """Draws creatures in perspective, with pygame. It needs neither a display nor OpenGL."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import mujoco
 import numpy as np
@@ -19,8 +19,8 @@ _SUN = np.array([0.25, 0.3, -1])  # the way that light falls
 _LAYERS = (1, 0.55), (0.86, 0.82), (0.62, 1), (0.28, 1.16)
 
 
-def _toned(colour: Colour, brightness: float) -> list[float]:
-    return [min(part * brightness, 255) for part in colour]
+def _toned(colour: Colour, brightness: float) -> list[int]:
+    return [min(round(part * brightness), 255) for part in colour]
 
 
 class Scene:
@@ -45,7 +45,7 @@ class Scene:
         for polygon in self.project(corners)[0].tolist():
             pygame.draw.polygon(self.canvas, colour, polygon)
 
-    def _rod(self, ends: list[list[float]], radii: list[float], colour: list[float]) -> None:
+    def _rod(self, ends: list[list[float]], radii: list[float], colour: Sequence[int]) -> None:
         a, b = map(pygame.Vector2, ends)
         pygame.draw.circle(self.canvas, colour, a, radii[0])
         if a != b:
@@ -76,7 +76,7 @@ class Scene:
         for pair, widths in zip(
             places.tolist(), (0.8 * scales * radii[:, None]).tolist(), strict=True
         ):
-            self._rod(pair, widths, list(shadow))
+            self._rod(pair, widths, shadow)
         places, scales = self.project(ends)
         # From the back. A sphere counts as nearer by half its radius, since rods start inside it.
         depths = (_FOCAL / scales).mean(axis=1) - radii * (halves == 0) / 2

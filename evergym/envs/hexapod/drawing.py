@@ -11,7 +11,7 @@ from evergym.envs.creatures.drawing import HEIGHT, INK, WIDTH, Colour, Scene
 
 _BODY, _WEAK = (96, 132, 178), (226, 48, 40)
 _GROUND, _SQUARE, _SHADOW = (226, 220, 204), (214, 207, 188), (178, 172, 158)
-_EYE = np.array([0.5, -3.6, 2.9])  # from the point under the torso
+_EYE, _TARGET = np.array([(0.5, -3.6, 2.9), (0, 0, 0.5)])  # from the point under the torso
 _SQUARES = np.array([(x, y, 0) for x, y in itertools.product(range(-8, 9), range(-3, 9))])
 _CORNERS = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
 
@@ -28,7 +28,7 @@ def draw(
     distance: float,
 ) -> np.ndarray:
     under = data.qpos[:3] * (1, 1, 0)
-    scene = Scene(under + _EYE, under + (0, 0, 0.5))
+    scene = Scene(under + _EYE, under + _TARGET)
     scene.canvas.fill(_GROUND)
     squares = _SQUARES + np.floor(under)
     scene.faces(squares[squares.sum(axis=1) % 2 == 0, None] + _CORNERS, _SQUARE)
