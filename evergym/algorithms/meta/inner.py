@@ -27,7 +27,7 @@ class Adapter:
 
     gains: Gains | None
     powers: Tensor
-    """Each action's mean is divided by its gain to this power."""
+    """Each action is divided by its gain to this power."""
 
     def _loss(self, parameters: Tensor, batch: Batch) -> Tensor:
         """Its gradient is the policy gradient, with each entry of each action weighted by
@@ -37,14 +37,14 @@ class Adapter:
         return -average(weighted * standardised(batch.advantages, batch.real), batch.real)
 
     def _made_up(self, log_gains: Tensor) -> Tensor:
-        """θ, with its last layer scaled to make up for these gains."""
+        """θ, with its last layer and its noise scaled to make up for these gains."""
         theta, actor = self.agent.parameters, self.agent.actor
         if not self.gains:
             return theta
         rows, end = actor.matrices[-1][0], actor.num_weights
-        boosts = (-self.powers * log_gains).clamp(-_LARGEST_BOOST, _LARGEST_BOOST).exp()
-        start = end - rows * actor.num_outputs
-        return torch.cat([theta[:start], theta[start:end] * boosts.repeat(rows), theta[end:]])
+        boosts = (-self.powers * log_gains).clamp(-_LARGEST_BOOST, _LARGEST_BOOST)
+        hidden, last, log_std = theta.tensor_split([end - rows * actor.num_outputs, end])
+        return torch.cat([hidden, last * boosts.exp().repeat(rows), log_std + boosts])
 
     def adapt(self, history: Batch, log_gains: Tensor) -> Tensor:
         """φ for each lane, as a differentiable function of θ, the step sizes and the powers."""
