@@ -35,10 +35,11 @@ if TYPE_CHECKING:
     from evergym.envs.cartpole.task import DoublePoleTask, SinglePoleTask
     from evergym.envs.hexapod.task import HexapodTask
     from evergym.envs.minecraft2d.task import MinecraftTask
+    from evergym.envs.sumo.task import SumoTask
     from evergym.envs.walker.task import WalkerTask
     from evergym.registry.catalogue import catalogue
     from evergym.registry.environments import environment
-    from evergym.registry.faces import make_sb3_env
+    from evergym.registry.faces import make_games, make_sb3_env
     from evergym.registry.wrapping import drift, trial
     from evergym.runs.saved import Run, load_policy
     from evergym.sweep import thinning
@@ -70,10 +71,11 @@ _MODULES = {
     "envs.cartpole.task": ["DoublePoleTask", "SinglePoleTask"],
     "envs.hexapod.task": ["HexapodTask"],
     "envs.minecraft2d.task": ["MinecraftTask"],
+    "envs.sumo.task": ["SumoTask"],
     "envs.walker.task": ["WalkerTask"],
     "registry.catalogue": ["catalogue"],
     "registry.environments": ["environment"],
-    "registry.faces": ["make_sb3_env"],
+    "registry.faces": ["make_games", "make_sb3_env"],
     "registry.wrapping": ["drift", "trial"],
     "runs.saved": ["Run", "load_policy"],
     "sweep": ["thinning"],

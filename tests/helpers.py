@@ -10,6 +10,7 @@ WALKER, HARDCORE = "evergym/BipedalWalker-v0", "evergym/BipedalWalkerHardcore-v0
 DOUBLE, SINGLE = "evergym/DoubleCartPole-v0", "evergym/SingleCartPole-v0"
 LARGE, SMALL = "evergym/Minecraft2D-v0", "evergym/Minecraft2DSmall-v0"
 HEXAPOD, FADING = "evergym/Hexapod-v0", "evergym/HexapodNonstationary-v0"
+SUMO = "evergym/RoboSumo-v0"
 ALL_IDS = [listing.name for listing in evergym.catalogue()["environments"]]
 STEP, RESET = np.array([evergym.STEP], np.uint8), np.array([evergym.RESET], np.uint8)
 

@@ -228,7 +228,7 @@ def test_intervals():
     samples = np.random.default_rng(0).normal(size=(2, 9, 1))
     low, high = stats.ttest_1samp(samples[0, :, 0], 0).confidence_interval()
     assert half_width(samples[:1]) == pytest.approx([(high - low) / 2])
-    assert half_width(samples + [[[0]], [[100]]]) == pytest.approx(half_width(samples))
+    assert half_width(samples + np.array([[[0]], [[100]]])) == pytest.approx(half_width(samples))
 
 
 class Halting(evergym.Strategy):
@@ -292,8 +292,8 @@ def test_any_policy_can_meet_a_drift(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("algorithm", "settings", "cause"),
     [
-        ("meta-ppo", {}, "needs an environment that drifts"),
-        ("rl2", {}, "needs an environment that drifts"),
+        ("meta-ppo", {"preset": "none"}, "needs an environment that drifts"),
+        ("rl2", {"preset": "none"}, "needs an environment that drifts"),
         ("rl2", {"wrap": "drift(mass_1=[1, 2])", "recurrent": False}, "without an LSTM"),
         ("meta-ppo", {"wrap": "drift(mass_1=[1])"}, "at least two"),
         ("meta-ppo", {"wrap": "drift(mass_1=[1, 2])", "pushes": 2, "gain_steps": 1}, "continuous"),

@@ -26,6 +26,7 @@ def values(env_id, wrap, field, count, seed=0):
         (Linear(1, 4, 4), {}, [1, 2, 3, 4, 4, 4]),
         (Linear(1, 4, 4), {"restart": True}, [1, 2, 3, 4, 1, 2]),
         (Linear(1, 4, 4), {"restart": True, "episodes": 2}, [1, 2, 1, 2, 1, 2]),
+        (Linear(1, 2, 2), {"every": 2, "restart": True}, [1, 1, 2, 2, 1, 1]),
         (Abrupt(2, 7, 2), {}, [2, 2, 7, 7, 7, 7]),
         (Periodic(0, 4, 4), {}, [0, 2, 4, 2, 0, 2]),
         ([3, 1, 2], {}, [3, 1, 2, 2, 2, 2]),

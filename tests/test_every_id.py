@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import ALL_IDS, FADING, HEXAPOD, LARGE, SMALL, random_actions, trajectory
+from helpers import ALL_IDS, FADING, HEXAPOD, LARGE, SMALL, SUMO, random_actions, trajectory
 from stable_baselines3.common import env_checker, vec_env
 from stable_baselines3.common.env_util import make_vec_env
 
@@ -77,7 +77,7 @@ def test_a_copy_carries_all_of_the_state(env_id, make, clone):
 @pytest.mark.parametrize(("lanes", "threads"), [(2, 1), (7, 1), (33, 2), (300, 1), (300, 3)])
 def test_a_lane_is_bit_identical_in_any_batch(env_id, lanes, threads):
     batch = gym.make_vec(env_id, lanes, num_threads=threads)
-    slow = env_id in (HEXAPOD, FADING) and lanes > 7
+    slow = env_id in (HEXAPOD, FADING, SUMO) and lanes > 7
     actions = random_actions(batch.action_space, 2000 // lanes if slow else 250)
     seen = np.array([batch.reset(seed=5)[0]] + [batch.step(action)[0] for action in actions])
     for lane in {0, lanes // 2, lanes - 1}:
@@ -93,7 +93,9 @@ def test_observations_are_named_alive_and_in_their_space(env_id):
     seen = [envs.step(gain * action)[0] for action in random_actions(envs.action_space, 300)]
     assert all(batch in envs.observation_space for batch in seen)
     # Chance finds few of Minecraft2D's tiles and levels; its own test checks each entry.
-    assert (np.ptp(np.concatenate(seen), axis=0) > 0).all() or env_id in (LARGE, SMALL)
+    # Nothing touches a wrestler's mounts, which lie within its torso and thighs.
+    hidden = ["_mount_" in name for name in envs.simulator.observation_names]
+    assert ((np.ptp(np.concatenate(seen), axis=0) > 0) | hidden).all() or env_id in (LARGE, SMALL)
     assert len(set(envs.simulator.observation_names)) == seen[0].shape[1]
 
 

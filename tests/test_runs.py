@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from helpers import DOUBLE, SINGLE, SMALL, TINY_POET, WALKER, files_of
+from helpers import DOUBLE, SINGLE, SMALL, SUMO, TINY_POET, WALKER, files_of
 
 import evergym
 from evergym.runs.folder import RunFolder
@@ -51,6 +51,7 @@ SETTINGS = {
     | {"num_envs": 64, "batch_episodes": 128, "n_epochs": 1, "hidden": 8}
     | {"gain_steps": 1, "inner_steps": 1, "warm_up": 10_000, "unadapted": 0.5},
     "rl2": GROWING_POLE | TINY_PPO,
+    "self-play": TINY_PPO | {"env": SUMO, "num_envs": 8, "version_every": 2, "bout_steps": 5},
     # Their goal is out of reach, so they go on until the budget ends.
     "dynamic-programming": {
         "env": SINGLE,
@@ -90,13 +91,14 @@ def outcome(run):
 def test_threads_and_breaks_do_not_change_a_run(tmp_path, algorithm):
     # Torch's own rounding depends on its threads.
     threads = (1, 1, 1) if "n_epochs" in SETTINGS[algorithm] else (1, 3, 2)
-    whole = train(algorithm, tmp_path / "whole", steps=60_000, threads=threads[0])
-    train(algorithm, tmp_path / "broken", steps=20_000, threads=threads[1])
-    resumed = evergym.resume(tmp_path / "broken", steps=60_000, threads=threads[2], report=False)
+    steps = 600 if algorithm == "self-play" else 60_000
+    whole = train(algorithm, tmp_path / "whole", steps=steps, threads=threads[0])
+    train(algorithm, tmp_path / "broken", steps=steps // 3, threads=threads[1])
+    resumed = evergym.resume(tmp_path / "broken", steps=steps, threads=threads[2], report=False)
     assert outcome(resumed) == outcome(whole)
-    assert outcome(train(algorithm, tmp_path / "other", steps=60_000, seed=1)) != outcome(whole)
+    assert outcome(train(algorithm, tmp_path / "other", steps=steps, seed=1)) != outcome(whole)
     assert (
-        whole.metrics[-2]["steps"] < 60_000 <= whole.metrics[-1]["steps"] == whole.summary["steps"]
+        whole.metrics[-2]["steps"] < steps <= whole.metrics[-1]["steps"] == whole.summary["steps"]
     )
 
 

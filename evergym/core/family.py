@@ -32,3 +32,6 @@ class Family:
 
     presets: Path | None = None
     """A TOML file with an `[ALGORITHM.PRESET]` table of settings for each preset."""
+
+    is_game: bool = False
+    """Whether the simulator has two players. Its task and options are then those of `core.game`."""

@@ -1,13 +1,13 @@
 """Gymnasium spaces and batches of their values: as JSON, as network inputs, and checked."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-from evergym.core.errors import EvergymError
+from evergym.core.errors import EvergymError, unknown
 
 
 def to_json(space: Space[Any]) -> dict[str, Any]:
@@ -133,3 +133,29 @@ class ActionCheck:
             for action in array.reshape(-1, *(self.space.shape or ())):
                 if action not in self.space:
                     raise EvergymError(f"the action {action} is not in {self.space}")
+
+
+class _PlayersCheck:
+    def __init__(self, space: spaces.Dict, batch: tuple[int, ...]) -> None:
+        self._checks = {player: ActionCheck(own, batch) for player, own in space.items()}
+
+    def __call__(self, actions: Any) -> dict[str, np.ndarray]:
+        if not isinstance(actions, Mapping):
+            raise EvergymError(f"the actions are a dict, with the keys {', '.join(self._checks)}")
+        for player in actions.keys() - self._checks.keys():
+            raise unknown("player", player, self._checks)
+        checked = {}
+        for player, check in self._checks.items():
+            if player not in actions:
+                raise EvergymError(f"{player} has no action; each player needs one at every step")
+            try:
+                checked[player] = check(actions[player])
+            except EvergymError as error:
+                raise EvergymError(f"{player}: {error}") from None
+        return checked
+
+
+def action_check(space: Space[Any], batch: tuple[int, ...] = ()) -> Callable[[Any], Any]:
+    """An `ActionCheck` or, for a game, one for each player."""
+    kind: Any = _PlayersCheck if isinstance(space, spaces.Dict) else ActionCheck
+    return kind(space, batch).__call__

@@ -1,5 +1,6 @@
 """Turns an id and its arguments into a checked `Environment`."""
 
+import dataclasses
 import functools
 import importlib
 import tomllib
@@ -73,6 +74,22 @@ def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
     return {"default": {}, "none": {}} | {k: whole(v) for k, v in tables.get(algorithm, {}).items()}
 
 
+def _seated(game: Callable[..., Simulator], player: int | None, **arguments: Any) -> Simulator:
+    from evergym.wrappers.versus import Versus
+
+    return game(**arguments) if player is None else Versus(game(**arguments), player)
+
+
+def game(name: str, **arguments: Any) -> Environment:
+    """As `environment`, with both players."""
+    family, _ = plugins.families().get(full_id(name), (None, None))
+    if not (family and family.is_game):
+        raise EvergymError(f"{name} is not a game of two players")
+    if (env := environment(name, **arguments)).wrap or env.options["player"]:
+        raise EvergymError("wrap and player are for one player against an opponent, not for both")
+    return dataclasses.replace(env, options={**env.options, "player": None})
+
+
 def environment(
     name: str,
     task: Task | Mapping[str, Any] | None = None,
@@ -89,11 +106,14 @@ def environment(
     nominal = default_task(env_id)
     checked = nominal.updated(task)
     if (kind := options_type(env_id)) is None:
-        build = functools.partial(GymnasiumSimulator, env_id)
+        build: Callable[..., Simulator] = functools.partial(GymnasiumSimulator, env_id)
     else:
         for field in options.keys() & type(checked).model_fields:
             raise EvergymError(f"{field} belongs to the task: pass task={{{field!r}: ...}}")
         options = dict(kind(**options))
-        build = resolve_name(plugins.families()[env_id][0].simulator)
+        family = plugins.families()[env_id][0]
+        build = resolve_name(family.simulator)
+        if family.is_game:
+            build = functools.partial(_seated, build)
     threshold = gym.spec(env_id).reward_threshold
     return Environment(env_id, build, checked, options, max_steps, wrappers, nominal, threshold)

@@ -3,10 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from gymnasium.vector import AutoresetMode
+from pettingzoo import AECEnv
+from pettingzoo.utils import parallel_to_aec
 
 from evergym.core.errors import EvergymError, missing_extra
-from evergym.registry.environments import environment
+from evergym.registry.environments import environment, game
 from evergym.wrappers.face import RENDER_MODES
+from evergym.wrappers.parallel import ParallelGame
 from evergym.wrappers.single import SingleEnv
 from evergym.wrappers.vector import VectorEnv
 
@@ -39,6 +42,31 @@ def make_vector_env(
     return VectorEnv(
         environment(env_id, **arguments), num_envs, num_threads, autoreset_mode, render_mode
     )
+
+
+def make_parallel_env(
+    env_id: str, max_cycles: int | None = None, render_mode: str | None = None, **arguments: Any
+) -> ParallelGame:
+    return ParallelGame(game(env_id, max_episode_steps=-1, **arguments), max_cycles, render_mode)
+
+
+def make_aec_env(env_id: str, **arguments: Any) -> AECEnv[str, Any, Any]:
+    return parallel_to_aec(make_parallel_env(env_id, **arguments))
+
+
+def make_games(
+    env_id: str,
+    num_envs: int = 1,
+    num_threads: int | None = None,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    render_mode: str | None = None,
+    **arguments: Any,
+) -> VectorEnv:
+    """As `gymnasium.make_vec`, with both players of a game.
+
+    Observations and actions are dicts by player, and rewards have a column for each.
+    """
+    return VectorEnv(game(env_id, **arguments), num_envs, num_threads, autoreset_mode, render_mode)
 
 
 def make_sb3_env(

@@ -6,6 +6,7 @@ from importlib import metadata
 from typing import Any
 
 import gymnasium as gym
+import pettingzoo
 
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.family import Family
@@ -63,7 +64,9 @@ def subclass(group: str, name: str, base: type) -> Any:
 
 @functools.cache
 def families() -> dict[str, tuple[Family, str]]:
-    """Each id's family and package. The first call registers the ids with Gymnasium."""
+    """Each id's family and package. The first call registers the ids with Gymnasium,
+    and the games with PettingZoo.
+    """
     found: dict[str, tuple[Family, str]] = {}
     for entry in entries("envs").values():
         try:
@@ -81,6 +84,13 @@ def families() -> dict[str, tuple[Family, str]]:
                     reward_threshold=variant.reward_threshold,
                     kwargs={"env_id": env_id},
                 )
+                for api in ("parallel", "aec") * family.is_game:
+                    pettingzoo.register(
+                        api,
+                        env_id,
+                        f"evergym.registry.faces:make_{api}_env",
+                        kwargs={"env_id": env_id},
+                    )
                 found[env_id] = family, package_of(entry)
         except Exception as error:
             _complain(entry, repr(error))

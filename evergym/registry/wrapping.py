@@ -77,22 +77,27 @@ def parse(text: str) -> Named:
 def drift(
     *sequences: Mapping[str, Any],
     episodes: int | None = None,
+    every: int = 1,
     restart: bool = False,
     **schedules: Any,
 ) -> Callable[[Simulator], Simulator]:
     """For `wrap`: each named field of the task follows a schedule, a list or a function.
 
-    A pass lasts `episodes`. With `restart`, another then begins. Given several dicts of schedules,
-    each pass follows one of them at random.
+    Each value lasts for `every` episodes. A pass lasts `episodes`, by default as long as the
+    longest schedule; with `restart` another then begins, and without, the schedules go on. Given
+    several dicts of schedules, each pass follows one of them at random.
     """
 
     def plain(own: Any) -> Any:
         is_dict = isinstance(own, Mapping)
         return (
-            {name: as_schedule(given, episodes) for name, given in own.items()} if is_dict else own
+            {name: as_schedule(given, episodes, every) for name, given in own.items()}
+            if is_dict
+            else own
         )
 
     settings: dict[str, Any] = {} if episodes is None else {"episodes": episodes}
+    settings |= {} if every == 1 else {"every": every}
     settings |= {"restart": True} if restart else {}
     return Named("drift", [plain(own) for own in sequences], plain(schedules) | settings)
 

@@ -55,9 +55,7 @@ def _trials(schedules: Mapping[str, Schedule]) -> Iterator[dict[str, np.ndarray]
 class Drift(Wrapper):
     """Moves numeric fields of the task at each reset, as in drift(roughness=linear(0, 5, 20)).
 
-    Schedules are given by field, or as several dicts of which each pass follows one at random. A
-    pass lasts `episodes`, by default the longest schedule's. With `restart` another then begins;
-    without, the schedules go on. A seeded reset always begins a pass. `tasks` are the moved ones.
+    `evergym.drift` describes the arguments. A seeded reset begins a pass. `tasks` are as moved.
     """
 
     drift: Drifting
@@ -68,6 +66,7 @@ class Drift(Wrapper):
         /,
         *sequences: Mapping[str, Any],
         episodes: int | None = None,
+        every: int = 1,
         restart: bool = False,
         **schedules: Any,
     ) -> None:
@@ -78,7 +77,7 @@ class Drift(Wrapper):
         if not given or not all(isinstance(own, Mapping) and own for own in given):
             raise EvergymError("a drift needs a schedule, as in drift(FIELD=linear(0, 1, 10))")
         self._sequences: list[dict[str, Schedule]] = [
-            {field: as_schedule(schedule, episodes) for field, schedule in own.items()}
+            {field: as_schedule(schedule, episodes, every) for field, schedule in own.items()}
             for own in given
         ]
         self._kinds, self._restart = _numeric_fields(type(inner.tasks[0])), restart
@@ -89,7 +88,10 @@ class Drift(Wrapper):
                 raise EvergymError(f"{field} cannot drift: this environment's task has no numbers")
             raise unknown("task field", field, self._kinds)
         span = max(schedule.span for own in self._sequences for schedule in own.values())
-        span = span if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
+        self._every = checked_count("every", every, MAX_EPISODES)
+        span = (
+            span * every if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
+        )
         self.drift = Drifting(span, tuple("+".join(own) for own in self._sequences))
         self._bases, self._checked = list(inner.tasks), inner.tasks[0]
         self._check(self._checked)
@@ -146,14 +148,16 @@ class Drift(Wrapper):
         if sequence is None:
             count = len(self._sequences)
             sequence = int(next_generator(self._streams, lane).integers(count)) if count > 1 else 0
-        values = {}
+        values, time = {}, episode // self._every
         for field, schedule in self._sequences[sequence].items():
             value, rng = last.get(field), None
-            if schedule.is_random:
-                rng = next_generator(self._streams, lane)
-                for skipped in range(0 if last else episode):
-                    value = schedule.at(skipped, value, rng)
-            values[field] = np.asarray(schedule.at(episode, value, rng))
+            if value is None or episode % self._every == 0:
+                if schedule.is_random:
+                    rng = next_generator(self._streams, lane)
+                    for skipped in range(0 if last else time):
+                        value = schedule.at(skipped, value, rng)
+                value = schedule.at(time, value, rng)
+            values[field] = np.asarray(value)
         self.inner.set_task(lane, self._task(self._bases[lane], values))
         self._episodes[lane] = episode
         self._places[lane] = [episode + 1, sequence, {f: v.tolist() for f, v in values.items()}]

@@ -80,4 +80,8 @@ class Face:
         self.simulator.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_window": None}
+        return {**self.__dict__, "_window": None, "_infos": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._infos = self.simulator.infos  # a copy of a view would not be live

@@ -151,7 +151,7 @@ def _between(start: Value, end: Value, share: Any) -> Any:
 
 
 def as_schedule(
-    given: Schedule | Sequence[Value] | Callable[[int], Value], episodes: int | None
+    given: Schedule | Sequence[Value] | Callable[[int], Value], episodes: int | None, every: int
 ) -> Schedule:
     """A function of the episode's number is listed, so that it can be checked and saved."""
     if isinstance(given, Schedule):
@@ -159,8 +159,9 @@ def as_schedule(
     if callable(given):
         if episodes is None:
             raise EvergymError("a drift that follows a function needs `episodes`")
-        count = checked_count("the episodes of a function", episodes, MAX_LISTED)
-        return Listed([given(episode) for episode in range(count)])
+        every = checked_count("every", every, MAX_EPISODES)
+        count = checked_count("the episodes of a function", episodes, MAX_LISTED * every)
+        return Listed([given(episode) for episode in range(0, count, every)])
     if isinstance(given, list | tuple | range | np.ndarray):
         return Listed(list(given))
     kinds = ", ".join(SCHEDULES)

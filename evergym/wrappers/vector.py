@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.simulator import RESET, STEP
-from evergym.core.spaces import ActionCheck, lane_of, map_arrays
+from evergym.core.spaces import action_check, lane_of, map_arrays
 from evergym.core.task import Task
 from evergym.wrappers.face import Face
 
@@ -38,7 +38,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         self.single_action_space = self.simulator.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._checked = ActionCheck(self.single_action_space, (self.num_envs,)).__call__
+        self._checked = action_check(self.single_action_space, (self.num_envs,))
         self._steps = np.full(self.num_envs, STEP, np.uint8)
         self._all = np.ones(self.num_envs, bool)
 
@@ -123,7 +123,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         simulator, last = self.simulator, np.full(self.num_envs, None, object)
         for lane in np.flatnonzero(ended).tolist():
             last[lane] = lane_of(simulator.observations, lane)
-        final = {"is_success": simulator.success & ended, "_is_success": ended.copy()}
+        final = {"is_success": (simulator.success.T & ended).T, "_is_success": ended.copy()}
         final |= self._masked_infos(ended)
         simulator.advance(ended * np.uint8(RESET), None)
         return {

@@ -23,6 +23,11 @@ def _toned(colour: Colour, brightness: float) -> list[int]:
     return [min(round(part * brightness), 255) for part in colour]
 
 
+def _ends(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int]) -> np.ndarray:
+    along = data.geom_xmat[geoms, 2::3] * model.geom_size[geoms, 1:2]
+    return np.asarray(data.geom_xpos[geoms, None] + np.stack([-along, along], 1))
+
+
 class Scene:
     """A picture from `eye`, towards `target`. What is drawn later lies on top."""
 
@@ -59,24 +64,31 @@ class Scene:
             pygame.draw.circle(self.canvas, colour, b, radii[1])
             pygame.draw.polygon(self.canvas, colour, corners)
 
-    def solids(
+    def shadows(
         self,
         model: mujoco.MjModel,
         data: mujoco.MjData,
-        colours: Mapping[int, Colour],
-        floor: float,
-        shadow: Colour,
+        geoms: list[int],
+        height: float,
+        colour: Colour,
+        edge: np.ndarray | None = None,
     ) -> None:
-        """The spheres, capsules and cylinders that have a colour, and their shadows on a floor."""
+        """On a level surface, which may end at the corners in `edge`."""
+        ends = _ends(model, data, geoms)
+        ends += (ends[..., 2:] - height) * _SUN
+        if edge is not None:
+            ends = ends.clip(edge.min(axis=0), edge.max(axis=0))
+        places, scales = self.project(ends)
+        widths = 0.8 * scales * model.geom_size[geoms, :1]
+        for pair, radii in zip(places.tolist(), widths.tolist(), strict=True):
+            self._rod(pair, radii, colour)
+
+    def solids(
+        self, model: mujoco.MjModel, data: mujoco.MjData, colours: Mapping[int, Colour]
+    ) -> None:
+        """The spheres, capsules and cylinders that have a colour."""
         geoms = list(colours)
-        radii, halves = model.geom_size[geoms, :2].T
-        along = data.geom_xmat[geoms, 2::3] * halves[:, None]
-        ends = data.geom_xpos[geoms, None] + np.stack([-along, along], 1)
-        places, scales = self.project(ends + (ends[..., 2:] - floor) * _SUN)
-        for pair, widths in zip(
-            places.tolist(), (0.8 * scales * radii[:, None]).tolist(), strict=True
-        ):
-            self._rod(pair, widths, shadow)
+        ends, (radii, halves) = _ends(model, data, geoms), model.geom_size[geoms, :2].T
         places, scales = self.project(ends)
         # From the back. A sphere counts as nearer by half its radius, since rods start inside it.
         depths = (_FOCAL / scales).mean(axis=1) - radii * (halves == 0) / 2

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import mujoco
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.vector.utils import create_empty_array
 from mujoco.batch import Batch
 
 from evergym.core.errors import EvergymError
@@ -39,14 +39,8 @@ def new_spec(integrator: Integrator) -> mujoco.MjSpec:
 class MujocoSimulator(Simulator):
     """Can be copied in mid-episode. A lane that diverges ends, and keeps its last observation."""
 
-    observation_space: Box
     fps = 1 / (TIMESTEP * SUBSTEPS)
     rollout_lanes = 128
-
-    running: tuple[str, ...] = (
-        *("observations", "rewards", "terminated", "truncated", "success", "steps", "streams"),
-    )
-    """The arrays that, with MuJoCo's own state, hold the running episodes."""
 
     def __init__(
         self,
@@ -61,9 +55,9 @@ class MujocoSimulator(Simulator):
         self.num_threads = min(num_threads, num_lanes)
         self.streams = unseeded_streams(num_lanes)
         self.steps = np.zeros(num_lanes, np.int64)
-        self.observations = np.zeros((num_lanes, *self.observation_space.shape), np.float32)
+        self.observations = create_empty_array(self.observation_space, num_lanes)
         self.reasons = np.full(num_lanes, "", object)
-        """Why each lane's episode has terminated, if it has."""
+        """Why each lane's episode has ended by its rules, if it has."""
         self._all_step = bytes([STEP]) * num_lanes
         self.bind()
 
@@ -89,6 +83,21 @@ class MujocoSimulator(Simulator):
     @abstractmethod
     def judge(self, lanes: Lanes) -> None:
         """After a step, write these lanes' rewards, `terminated`, `success` and `reasons`."""
+
+    def clear(self, lanes: Any) -> None:
+        """Undo what `judge` writes."""
+        self.rewards[lanes] = self.terminated[lanes] = self.success[lanes] = 0
+        self.reasons[lanes] = ""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Those that, with MuJoCo's own state, hold the running episodes."""
+        names = "rewards", "terminated", "truncated", "success", "steps", "streams", "reasons"
+        seen = self.observations
+        own = seen if isinstance(seen, dict) else {"observations": seen}
+        return {name: getattr(self, name) for name in names} | own
+
+    def restored(self) -> None:
+        """Called when `arrays` have come from a copy or a checkpoint."""
 
     def shake(self, lane: int, rng: np.random.Generator) -> None:
         """Add the noise of a start."""
@@ -131,16 +140,16 @@ class MujocoSimulator(Simulator):
         if not counts.any() and abs(self.views["motion"][lane]).max() < LARGEST:
             return True
         what = list(_TROUBLES.values())[counts.argmax()] if counts.any() else "the state"
+        self.clear(lane)
         self.reasons[lane] = f"diverged: {what} was not finite, or was over {LARGEST:.0e}"
-        self.rewards[lane], self.terminated[lane], self.success[lane] = 0, True, False
+        self.terminated[lane] = True
         self.batch.reset([lane], stage=mujoco.mjtStage.mjSTAGE_NONE)
         return False
 
     def _reset(self, lanes: np.ndarray) -> None:
         self.batch.reset(lanes, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        for array in self.rewards, self.terminated, self.truncated, self.success, self.steps:
-            array[lanes] = 0
-        self.reasons[lanes] = ""
+        self.clear(lanes)
+        self.truncated[lanes] = self.steps[lanes] = 0
         for lane in lanes.tolist():
             self.start(lane, next_generator(self.streams, lane))
         self.observe(lanes)
@@ -152,15 +161,17 @@ class MujocoSimulator(Simulator):
         return data
 
     def state(self) -> dict[str, Any] | None:
-        arrays = {name: getattr(self, name) for name in self.running}
-        return {"physics": self.batch.state, "reasons": self.reasons.tolist(), **arrays}
+        arrays = self.arrays().items()
+        plain = {name: own.tolist() if own.dtype == object else own for name, own in arrays}
+        return {"physics": self.batch.state, **plain}
 
     def restore(self, state: dict[str, Any]) -> None:
         if state["physics"].shape != self.batch.state.shape:
             raise EvergymError("the episodes were saved by a MuJoCo that laid them out otherwise")
+        for name, array in self.arrays().items():
+            array[...] = state[name]
+        self.restored()
         self.batch.state[...] = state["physics"]
-        for name in *self.running, "reasons":
-            getattr(self, name)[...] = state[name]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "batch": self.batch.state.copy(), "views": None}
@@ -168,4 +179,5 @@ class MujocoSimulator(Simulator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self.bind()
+        self.restored()
         self.batch.state[...] = state["batch"]

@@ -37,7 +37,8 @@ def draw(
         for leg, strength in strengths.items()
         for part in ("thigh", "shin")
     }
-    scene.solids(model, data, colours, 0, _SHADOW)
+    scene.shadows(model, data, list(colours), 0, _SHADOW)
+    scene.solids(model, data, colours)
     picture, type_ = scene.finish(), font(20)
     picture.blit(type_.render(f"{seconds:.1f} s", True, INK), (10, 8))
     label = type_.render(f"{distance:.1f} m east", True, INK)

@@ -44,7 +44,6 @@ def _model(integrator: Integrator) -> mujoco.MjModel:
 
 class Hexapod(MujocoSimulator):
     action_names = tuple(_HINGES)
-    running = (*MujocoSimulator.running, "strengths", "goals", "x", "distances")
 
     def __init__(
         self,
@@ -67,6 +66,10 @@ class Hexapod(MujocoSimulator):
     @property
     def infos(self) -> dict[str, np.ndarray]:
         return {"distance": self.distances, "reason": self.reasons}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        names = "strengths", "goals", "x", "distances"
+        return super().arrays() | {name: getattr(self, name) for name in names}
 
     def start(self, lane: int, rng: np.random.Generator) -> None:
         task: Any = self.tasks[lane]

@@ -1,0 +1,16 @@
+"""RoboSumo: two creatures, each trying to push the other over or off the mat."""
+
+from pathlib import Path
+
+from evergym.core.family import Family, Variant
+
+BOUT_STEPS = 500
+
+family = Family(
+    ids={"evergym/RoboSumo-v0": Variant("Two creatures wrestle on a mat.", {}, BOUT_STEPS)},
+    simulator="evergym.envs.sumo.simulator:Sumo",
+    task="evergym.envs.sumo.task:SumoTask",
+    options="evergym.envs.sumo.task:SumoOptions",
+    presets=Path(__file__).with_name("presets.toml"),
+    is_game=True,
+)

@@ -1,0 +1,54 @@
+"""RoboSumo's task, which is the masses and the stakes, and its options."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from evergym.core.errors import unknown
+from evergym.core.game import GameOptions, GameTask
+from evergym.core.settings import OneOrMore
+from evergym.envs.creatures.bodies import CREATURES
+from evergym.envs.creatures.simulator import Integrator
+from evergym.envs.sumo import BOUT_STEPS
+
+_Mass = Annotated[float, Field(ge=0.5, le=100)]
+
+
+class SumoTask(GameTask):
+    masses: Literal["released", "paper"] = Field(
+        "released", description="in the paper, an Ant is 1.3 Bugs, and a Spider is 3 Ants"
+    )
+    mass_0: _Mass | None = Field(None, description="of player 0 in kg, in place of its own")
+    mass_1: _Mass | None = Field(None, description="of player 1")
+    bout_steps: int = Field(BOUT_STEPS, ge=1, le=2**62, description="after these, it is a draw")
+    prize: float = Field(2000, ge=0, description="for a win; a loss costs it, and a draw half")
+    shaping: float = Field(1, ge=0, description="the weight of all other rewards")
+    approach: float = Field(0.1, ge=0, description="the reward for 1 m/s towards the opponent")
+
+    @classmethod
+    def sample(cls, rng: np.random.Generator) -> Self:
+        """Each player weighs from 2 to 4 kg."""
+        return cls.simplest().replace(mass_0=rng.uniform(2, 4), mass_1=rng.uniform(2, 4))
+
+
+class SumoOptions(GameOptions):
+    noun: ClassVar[str] = "option"
+
+    creatures: Annotated[tuple[str, ...], OneOrMore] = Field(
+        ("ant", "ant"),
+        min_length=1,
+        max_length=2,
+        description="ant, bug or spider, for each player",
+    )
+    integrator: Integrator = Field(
+        "implicitfast", description="the original's is rk4, which is slower"
+    )
+
+    @field_validator("creatures")
+    @classmethod
+    def _check(cls, creatures: tuple[str, ...]) -> tuple[str, ...]:
+        for name in creatures:
+            if name not in CREATURES:
+                raise unknown("creature", name, CREATURES)
+        return creatures[0], creatures[-1]

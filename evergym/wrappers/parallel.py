@@ -1,0 +1,84 @@
+"""A game's face in PettingZoo's parallel API: a batch of one."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, error
+from gymnasium.spaces import flatten_space
+from pettingzoo import ParallelEnv
+
+from evergym.core.environment import Environment, checked_count
+from evergym.core.game import PLAYERS
+from evergym.core.simulator import RESET, STEP
+from evergym.core.spaces import action_check, lane_of
+from evergym.core.task import Task
+from evergym.wrappers.face import Face
+
+_STEP, _RESET = np.array([[STEP], [RESET]], np.uint8)
+
+
+class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
+    def __init__(self, env: Environment, max_cycles: int | None, render_mode: str | None) -> None:
+        super().__init__(env, 1, 1, render_mode)
+        self.metadata |= {"name": env.id, "is_parallelizable": True}
+        self.possible_agents, self.agents = list(PLAYERS), list[str]()
+        self.max_cycles = max_cycles and checked_count("max_cycles", max_cycles, 2**62)
+        self._spaces: Any = self.simulator.observation_space, self.simulator.action_space
+        self._checked: Callable[[Any], Any] = action_check(self._spaces[1])
+        self.state_space = flatten_space(self._spaces[0])
+        self._cycles = 0
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        return self._spaces[0][agent]
+
+    def action_space(self, agent: str) -> Space[Any]:
+        return self._spaces[1][agent]
+
+    @property
+    def task(self) -> Task:
+        return self.simulator.tasks[0]
+
+    def set_task(self, task: Task | Mapping[str, Any]) -> None:
+        """From the next reset on. A dict gives changes to the task that the game was made with."""
+        self._set_tasks([0], [task])
+
+    def _each(self, values: np.ndarray) -> dict[str, Any]:
+        return dict(zip(PLAYERS, np.broadcast_to(values[0], len(PLAYERS)).tolist(), strict=True))
+
+    def _each_info(self) -> dict[str, dict[str, Any]]:
+        infos = {"is_success": self.simulator.success, **self._infos}
+        columns = {name: self._each(values) for name, values in infos.items()}
+        return {player: {name: own[player] for name, own in columns.items()} for player in PLAYERS}
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, dict[str, Any]]]:
+        self._reset(_RESET, {} if seed is None else {0: seed}, (options or {}).get("task"))
+        self.agents, self._cycles = list(PLAYERS), 0
+        return lane_of(self.simulator.observations, 0), self._each_info()
+
+    def step(self, actions: dict[str, np.ndarray]) -> tuple[Any, Any, Any, Any, Any]:
+        simulator = self.simulator
+        if not self.agents:
+            raise error.ResetNeeded("call reset before step, and after the game has ended")
+        checked: Any = {player: own[None] for player, own in self._checked(actions).items()}
+        simulator.advance(_STEP, checked)
+        self._cycles += 1
+        truncated = simulator.truncated | (self._cycles >= (self.max_cycles or np.inf))
+        if simulator.terminated[0] or truncated[0]:
+            self.agents = []
+        if self.render_mode == "human":
+            self._show()
+        results = map(self._each, (simulator.rewards, simulator.terminated, truncated))
+        return lane_of(simulator.observations, 0), *results, self._each_info()  # type: ignore[return-value]
+
+    def state(self) -> np.ndarray:
+        """Both players' observations, side by side."""
+        return np.hstack([own[0] for own in self.simulator.observations.values()])
+
+    def render(self) -> Any:
+        return self._frames()[0] if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        self._close()

@@ -1,0 +1,259 @@
+"""RoboSumo's rules from scripted states, its faces, its opponents and self-play."""
+
+import copy
+import itertools
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+import pettingzoo
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from helpers import SUMO, WALKER, random_actions
+from pettingzoo import test as zoo_tests
+
+import evergym
+from evergym.envs.sumo.arena import sumo_spec
+
+PLAYERS = "player_0", "player_1"
+SIZES = {"ant": (120, 8), "bug": (164, 12), "spider": (208, 16)}
+UNEQUAL = "ant", "bug"
+
+
+def parallel(**arguments):
+    return pettingzoo.make("parallel", SUMO, **arguments)
+
+
+def still(game):
+    return {player: np.zeros(game.action_space(player).shape) for player in PLAYERS}
+
+
+def placed(first, second, **arguments):
+    """A bout with each torso at rest at an (x, y, height over the mat), and its legs level."""
+    game = parallel(**arguments)
+    game.reset(seed=0)
+    batch = game.simulator.batch
+    batch.qpos, batch.qvel = game.simulator.model.qpos0, 0
+    for player, (x, y, z) in enumerate([first, second]):
+        start = game.simulator.senses[player].torso
+        batch.qpos[0, start : start + 3] = x, y, z + 0.5
+        if z < 0.3:  # on its back, or its legs would lift it
+            batch.qpos[0, start + 3 : start + 7] = 0, 1, 0, 0
+        game.simulator.places[0, player] = x, y
+    return game
+
+
+@pytest.mark.parametrize("creatures", [*itertools.product(SIZES, repeat=2)])
+def test_every_pairing_starts_as_published(creatures):
+    games = evergym.make_games(SUMO, 40, creatures=creatures)
+    seen, _ = games.reset(seed=0)
+    assert seen in games.observation_space
+    for player, creature in zip(PLAYERS, creatures, strict=True):
+        (size, actions), own = SIZES[creature], seen[player]
+        assert (own.shape[1], games.single_action_space[player].shape) == (size, (actions,))
+        assert abs(np.hypot(own[:, 0], own[:, 1]) - 1.15).max() < 0.1 * 2**0.5
+        assert abs(own[:, :2] + own[:, -13:-11]).max() < 0.2
+        assert 0.08 < abs(own[:, 2] - 0.75).max() < 0.1
+        assert 0.09 < abs(own[:, 7 : 7 + actions]).max() < 0.1
+        assert own[:, 7 + actions : 13 + 2 * actions].std() == pytest.approx(0.1, rel=0.1)
+        assert len({*map(tuple, np.sign(own[:, :2]))}) == 4
+
+
+@pytest.mark.parametrize("integrator", ["implicitfast", "rk4"])
+def test_a_push_matches_a_model_stepped_by_hand(integrator):
+    task = {"mass_0": 7.0}
+    game = placed((0.05, 0, 2.6), (0, 0.02, 2), creatures=UNEQUAL, integrator=integrator, task=task)
+    spec = sumo_spec(UNEQUAL, integrator)
+    for geom in spec.geoms:
+        geom.density *= 7 / 2.368288215 if geom.name.startswith("player_0") else 1
+    data, batch = mujoco.MjData(model := spec.compile()), game.simulator.batch
+    batch.qvel[0, 2] = -2.5
+    felt = 0
+    for action in random_actions(game.simulator.action_space, 8):
+        mujoco.mj_setState(model, data, batch.state[0], mujoco.mjtState.mjSTATE_INTEGRATION)
+        data.ctrl, before = np.hstack([*action.values()]), data.qpos.copy()
+        mujoco.mj_step(model, data, 5)
+        seen, rewards, *_, infos = game.step(action)
+        qpos = [part - (np.arange(len(part)) == 2) / 2 for part in np.split(data.qpos, [15])]
+        qvel = np.split(data.qvel, [14])
+        forces = np.split(abs(data.cfrc_ext[1:].clip(-100, 100)), [13])
+        for own, other, player in (0, 1, "player_0"), (1, 0, "player_1"):
+            parts = qpos[own], qvel[own], forces[own].ravel(), qpos[other][:7], forces[other][0]
+            assert seen[player] == pytest.approx(np.hstack(parts), abs=1e-3)
+            start = before[15 * own :][:2]
+            way = (qpos[other][:2] - start) / np.linalg.norm(qpos[other][:2] - start)
+            terms = {
+                "reward_outcome": 0,
+                "reward_control": -0.1 * (action[player] ** 2).sum(),
+                "reward_approach": 0.1 * max((qpos[own][:2] - start) @ way / 0.05, 0),
+                "reward_push": -10 * np.exp(-np.linalg.norm(qpos[other][:2])),
+            }
+            assert {name: infos[player][name] for name in terms} == pytest.approx(terms, abs=1e-5)
+            assert rewards[player] == pytest.approx(sum(terms.values()), abs=1e-4)
+        felt = max(felt, seen["player_0"][-6:].max())
+    assert felt > 1
+
+
+IN, OPPOSITE, OFF, LOW = (1.2, 1.2, 2), (-1.2, -1.2, 2), (0, -2.11, 2), (-0.5, -0.5, 0.26)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "steps", "outcomes", "reason"),
+    [
+        (IN, OFF, 500, ["win", "loss"], "off the mat"),
+        (OFF, IN, 500, ["loss", "win"], "off the mat"),
+        (IN, LOW, 500, ["win", "loss"], "fell"),
+        (OFF, (2.11, 0, 2), 500, ["draw", "draw"], "off the mat"),
+        (IN, OPPOSITE, 1, ["draw", "draw"], "time"),
+        (IN, OFF, 1, ["win", "loss"], "off the mat"),
+        (IN, (0, -2.09, 2), 500, ["", ""], ""),
+    ],
+)
+def test_outcomes(first, second, steps, outcomes, reason):
+    game = placed(first, second, task={"shaping": 0, "bout_steps": steps})
+    _, rewards, terminated, truncated, infos = game.step(still(game))
+    prizes = {"win": 2000, "loss": -2000, "draw": -1000, "": 0}
+    for player, outcome in zip(PLAYERS, outcomes, strict=True):
+        assert (infos[player]["outcome"], infos[player]["reason"]) == (outcome, reason)
+        assert (rewards[player], infos[player]["is_success"]) == (prizes[outcome], outcome == "win")
+        assert (terminated[player], truncated[player]) == (reason not in ("", "time"), steps == 1)
+    assert bool(game.agents) == (not reason)
+
+
+def test_two_still_ants_draw_on_step_500():
+    env, steps = gym.make(SUMO, task={"opponent": "still", "shaping": 0}), []
+    env.reset(seed=0)
+    while not (steps and any(steps[-1][1:])):
+        steps.append(env.step(np.zeros(8))[1:4])
+    assert steps == [(0, False, False)] * 499 + [(-1000, False, True)]
+
+
+def test_the_papers_masses_and_a_lane_that_has_none():
+    games = evergym.make_games(SUMO, 3, creatures=("ant", "spider"))
+    plain = copy.deepcopy(games)
+    games.reset(seed=0, options={"task": [{"masses": "paper"}, {"mass_1": 5}, {}]})
+    masses = [games.simulator.batch.get_model(lane).body_subtreemass[[1, 14]] for lane in range(3)]
+    expected = [[1.3 * 2.31, 3.9 * 2.31], [2.368, 5], [2.368, 2.829]]
+    assert masses == pytest.approx(np.array(expected), abs=0.002)
+    plain.reset(seed=0)
+    twin = copy.deepcopy(games)
+    for actions in random_actions(games.action_space, 15):
+        seen = games.step(actions)[0]
+        assert data_equivalence(twin.step(actions)[0], seen, exact=True)
+        assert (plain.step(actions)[0]["player_0"][2] == seen["player_0"][2]).all()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # such as "the spaces differ"
+@pytest.mark.parametrize("creatures", [("ant", "ant"), UNEQUAL])
+def test_pettingzoos_own(creatures):
+    def aec():
+        return pettingzoo.make("aec", SUMO, creatures=creatures)
+
+    zoo_tests.parallel_api_test(parallel(creatures=creatures), 100)
+    zoo_tests.api_test(aec(), 100)
+    zoo_tests.parallel_seed_test(lambda: parallel(creatures=creatures), 50)
+    zoo_tests.seed_test(aec, 50)
+    zoo_tests.state_test(aec(), parallel(creatures=creatures))
+
+
+def test_max_cycles_cuts_a_bout():
+    game = parallel(max_cycles=2)
+    game.reset(seed=0)
+    assert [game.step(still(game))[3]["player_1"] for _ in range(2)] == [False, True]
+    with pytest.raises(gym.error.ResetNeeded):
+        game.step(still(game))
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_batch_of_games_is_its_single_games(mode):
+    arguments = {"creatures": UNEQUAL, "task": {"bout_steps": 6}}
+    games, game = (
+        evergym.make_games(SUMO, 3, autoreset_mode=mode, **arguments),
+        parallel(**arguments),
+    )
+    games.reset(seed=0), game.reset(seed=2)
+    for actions in random_actions(games.action_space, 15):
+        seen, rewards, *_ = games.step(actions)
+        if game.agents:
+            expected, own, *_ = game.step({player: actions[player][2] for player in PLAYERS})
+            assert rewards[2].tolist() == [*own.values()]
+            if mode == "SameStep" and not game.agents:
+                expected, _ = game.reset()
+        else:
+            expected, _ = game.reset()
+        assert all((seen[player][2] == expected[player]).all() for player in PLAYERS)
+
+
+def saved_policy(path, creature, seed, **shape):
+    seen, actions = (gym.spaces.Box(-1, 1, (size,)) for size in SIZES[creature])
+    network = evergym.Network(seen, actions, [8], **shape)
+    policy = evergym.Policy(
+        network, np.random.default_rng(seed).normal(0, 0.05, network.num_weights)
+    )
+    policy.save(path)
+    return policy
+
+
+@pytest.mark.parametrize("player", [0, 1])
+def test_an_opponent_plays_its_policy_with_its_own_memory(tmp_path, player):
+    own, other = PLAYERS[player], PLAYERS[1 - player]
+    policy = saved_policy(path := tmp_path / "foe.safetensors", UNEQUAL[1 - player], 0, lstm=0)
+    env = gym.make(SUMO, creatures=UNEQUAL, player=player, task={"opponent": str(path)})
+    game = parallel(creatures=UNEQUAL)
+    for seed in range(2):
+        env.reset(seed=seed)
+        (seen, _), memory = game.reset(seed=seed), None
+        for action in random_actions(env.action_space, 8):
+            reply, memory = policy.predict(seen[other], memory)
+            seen, rewards, *_, infos = game.step({own: action, other: reply})
+            observation, reward, *_, info = env.step(action)
+            assert (observation.tolist(), reward) == (seen[own].tolist(), rewards[own])
+            assert info == infos[own] | {"opponent": str(path)}
+
+
+def test_a_pool_and_a_sequence(tmp_path):
+    names = [str(tmp_path / f"{n}.safetensors") for n in range(3)]
+    for seed, name in enumerate(names):
+        saved_policy(name, "ant", seed)
+    task = {"opponent": ["still", str(tmp_path / "*.safetensors")]}
+    assert {*gym.make_vec(SUMO, 40, task=task).reset(seed=0)[1]["opponent"]} == {"still", *names}
+    env = gym.make(SUMO, task=task, wrap=evergym.drift(stage=evergym.Linear(0, 1, 4), every=2))
+    met = [env.reset()[1]["opponent"] for _ in range(9)]
+    assert met == [*np.repeat(["still", *names], 2), names[-1]]
+
+
+def test_refusals(tmp_path):
+    saved_policy(bug := tmp_path / "bug.safetensors", "bug", 0)
+    (game := parallel()).reset(seed=0)
+    actions = still(game)
+    for call, cause in [
+        (lambda: parallel(creatures=("ant", "spidre")), "did you mean 'spider'"),
+        (lambda: parallel(creatures=["ant"] * 3), "at most 2"),
+        (lambda: game.step({"player_0": actions["player_0"]}), "player_1 has no action"),
+        (lambda: game.step(actions | {"player_2": 0}), "unknown player 'player_2'"),
+        (lambda: game.step(actions | {"player_1": [0]}), "player_1: the action has shape"),
+        (lambda: game.step([*actions.values()]), "a dict"),
+        (lambda: gym.make(SUMO, task={"opponent": str(bug)}), "another body"),
+        (lambda: gym.make(SUMO, task={"opponent": str(tmp_path)}), "a run with a policy"),
+        (lambda: evergym.make_games(WALKER), "not a game"),
+        (lambda: evergym.make_games(SUMO, wrap="noisy-tv"), "one player"),
+        (lambda: evergym.train("self-play", WALKER, tmp_path / "a"), "two players"),
+        (lambda: evergym.train("self-play", SUMO, tmp_path / "a", creatures=UNEQUAL), "same body"),
+    ]:
+        with pytest.raises(evergym.EvergymError, match=cause):
+            call()
+
+
+def test_self_play_meets_and_keeps_its_versions(tmp_path):
+    tiny = {"num_envs": 16, "n_steps": 4, "batch_size": 64, "n_epochs": 1, "bout_steps": 3}
+    run = evergym.train(
+        "self-play", SUMO, tmp_path, steps=6 * 64, version_every=2, report=False, **tiny
+    )
+    versions = [f"version-{n:05}" for n in range(4)]
+    assert run.policy_names == ["default", "last", *versions]
+    weights = [run.policy(name).weights.tobytes() for name in versions]
+    assert len({*weights}) == 4
+    assert weights[-1] == run.policy().weights.tobytes()
+    met = {*run._checkpoint["algorithm"]["learner"]["episodes"]["simulator"]["names"]}
+    assert "still" in met
+    assert len(met & {*versions}) > 1
