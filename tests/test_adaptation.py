@@ -159,6 +159,15 @@ def test_rl2_adapts_by_its_memory():
     assert last_returns(env, rl2.strategies()["rl2"]) > -4.5  # without, it is at most -7
 
 
+def test_a_fall_within_a_trial_ends_the_return_and_not_the_memory():
+    env = evergym.environment(SINGLE, wrap="drift(mass_1=linear(1, 2, 50))")
+    learner = trained(RL2, env, 1, num_envs=8, normalise_rewards=False, gae_lambda=1).learner
+    buffer, falls = learner.model.rollout_buffer, np.array(learner.env.stops)
+    assert falls.sum() > 8
+    assert buffer.returns[falls] == pytest.approx(buffer.rewards[falls], abs=1e-5)
+    assert not buffer.episode_starts[1:].any()
+
+
 def test_rl2_is_tested_on_what_it_saw_in_training():
     env = dial(steps=8)
     rl2 = trained(RL2, env, 2, n_steps=8, batch_size=64, log_std_init=-30, num_envs=8)

@@ -60,13 +60,17 @@ class Trial(Wrapper):
             self.observation_scale = (*inner.observation_scale, *[1] * (size + 2))
         self.observations = np.zeros((count, *self.observation_space.shape), np.float32)
         self.rewards = np.zeros(count)
-        self.terminated, self.truncated = np.zeros(count, bool), np.zeros(count, bool)
+        self.terminated, self.truncated, self._stopped = (np.zeros(count, bool) for _ in range(3))
         # Each lane's episode, its steps so far, and the episode that its next trial begins with.
         self._episode, self._steps, self._first = (np.zeros(count, np.int64) for _ in range(3))
 
     @property
     def infos(self) -> dict[str, np.ndarray]:
-        return {**self.inner.infos, "trial_episode": self._episode}
+        return {
+            **self.inner.infos,
+            "trial_episode": self._episode,
+            "episode_terminated": self._stopped,
+        }
 
     def stagger(self) -> None:
         self._first[...] = np.arange(self.num_lanes) * self.episodes // self.num_lanes
@@ -84,6 +88,7 @@ class Trial(Wrapper):
         ended, moved = stepped & (inner.terminated | cut), orders != HOLD
         goes_on = ended & (self._episode + 1 < self.episodes)
         np.copyto(self.rewards, inner.rewards, where=moved)
+        np.copyto(self._stopped, inner.terminated, where=moved)
         np.copyto(self.terminated, inner.terminated & ~goes_on, where=moved)
         np.copyto(self.truncated, cut & ~goes_on, where=moved)
         if actions is not None:
@@ -96,8 +101,11 @@ class Trial(Wrapper):
         self.observations[:, : self._own] = features(inner.observation_space, inner.observations)[0]
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        names = "observations", "rewards", "terminated", "truncated", "_episode", "_steps", "_first"
-        return {name: getattr(self, name) for name in names}
+        names = "observations", "rewards", "terminated", "truncated"
+        return {
+            name: getattr(self, name)
+            for name in (*names, "_stopped", "_episode", "_steps", "_first")
+        }
 
     def state(self) -> dict[str, Any] | None:
         return (inner := self.inner.state()) and {"inner": inner, **self._arrays()}

@@ -34,6 +34,11 @@ class TrainingEnv(SB3Env):
         self.gains: list[np.ndarray] = []
         """For each step since these were cleared: the level that each lane gained, or 0."""
 
+        self.stops: list[np.ndarray] = []
+        """Likewise, in a trial: whether one of its episodes terminated."""
+
+        self._stopped = self.simulator.infos.get("episode_terminated")
+
     def observe(self) -> np.ndarray:
         return features(self.simulator.observation_space, self.simulator.observations)[0].copy()
 
@@ -58,6 +63,8 @@ class TrainingEnv(SB3Env):
         self.running[:, 0] += simulator.rewards
         self.running[:, 1] += 1
         self.gains.append(simulator.levels * (simulator.levels > before))
+        if self._stopped is not None:
+            self.stops.append(self._stopped.copy())
         observations, infos = self.observe(), [_NOTHING] * self.num_envs
         if dones.any():
             self.ended.append(

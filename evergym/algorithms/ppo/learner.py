@@ -83,7 +83,8 @@ class Learner:
     def learn(self) -> tuple[np.ndarray, dict[str, Any]]:
         """The episodes that ended, and the losses."""
         env, model = self.env, self.model
-        env.ended, env.gains = [np.zeros((0, 4))], []
+        env.ended, env.gains, env.stops = [np.zeros((0, 4))], [], []
+        model.rollout_buffer.stops = env.stops
         if model._last_obs is None:
             env.seed(int(self.rng.integers(2**62)))
         with self._turn():

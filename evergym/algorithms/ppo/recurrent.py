@@ -1,6 +1,6 @@
 """The two parts of sb3-contrib's RecurrentPPO that are slow: its minibatches, and its LSTM loop."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,20 @@ class FusedPolicy(RecurrentActorCriticPolicy):
 
 class StretchBuffer(RecurrentRolloutBuffer):
     """A minibatch is the whole of some environments' steps, so it needs no padding."""
+
+    stops: Sequence[np.ndarray] = ()
+    """In a trial, for each step: whether one of its episodes terminated."""
+
+    def compute_returns_and_advantage(self, last_values: Tensor, dones: np.ndarray) -> None:
+        """A return ends at such a step, though memory goes on. Otherwise a fall would cost nothing,
+        since it only brings on the next episode.
+        """
+        starts = self.episode_starts
+        if self.stops:
+            self.episode_starts = np.maximum(starts, [starts[0], *self.stops[:-1]])
+            dones = dones | self.stops[-1]
+        super().compute_returns_and_advantage(last_values, dones)
+        self.episode_starts = starts
 
     def reset(self) -> None:
         RolloutBuffer.reset(self)
