@@ -25,7 +25,7 @@ _GAP = 6  # pixels between the sides of a film
 
 
 def _chart(curves: Mapping[str, Mapping[str, Any]]) -> str:
-    axes = charts.new_axes(7.5, 3.6)
+    axes = charts.new_axes(10, 4)
     lines = []
     for own in curves.values():
         mean = np.array(own["mean"])
@@ -82,6 +82,8 @@ def _groups(runs: Sequence[Run]) -> dict[str, list[Run]]:
 
 def section(runs: Sequence[Run], chosen: Chosen) -> dict[str, Any] | None:
     """For runs that all drift alike."""
+    if not all(run.config.task for run in runs):  # such as another package's, which may be absent
+        return None
     envs = {run.path: run.environment(held_out=True) for run in runs}
     drifts = {(env.id, drift_of(env)) for env in envs.values()}
     if len(drifts) > 1 or not (drift := drifts.pop()[1]):

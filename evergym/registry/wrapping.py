@@ -70,7 +70,7 @@ def parse(text: str) -> Named:
         pass
     raise EvergymError(
         f"cannot read the wrapper {reprlib.repr(text)}: write NAME(ARGUMENT=VALUE, ...), with "
-        "numbers, lists, quoted text and schedules such as linear(0, 1, 10)"
+        "numbers, lists, quoted text and schedules such as linear(0, 1, 10), and _ for - in names"
     )
 
 
@@ -98,7 +98,7 @@ def drift(
 
     settings: dict[str, Any] = {} if episodes is None else {"episodes": episodes}
     settings |= {} if every == 1 else {"every": every}
-    settings |= {"restart": True} if restart else {}
+    settings |= {"restart": restart} if restart else {}
     return Named("drift", [plain(own) for own in sequences], plain(schedules) | settings)
 
 

@@ -16,6 +16,7 @@ from evergym.core.task import Task
 from evergym.wrappers.schedules import MAX_EPISODES, Schedule, as_schedule
 
 _APART = 0x2545F4914F6CDD1D  # keeps the drift's streams apart from the world's
+_MAX_WALKED = 10_000  # to begin in mid-pass, a random schedule is walked to there
 _MAX_CORNERS = 729  # of random walks' ranges, that are tried when a drift is made
 
 Changes = tuple[tuple[str, Any], ...]
@@ -73,6 +74,8 @@ class Drift(Wrapper):
         super().__init__(inner)
         if inner.drift:
             raise EvergymError("this environment drifts already; give one drift all the fields")
+        if not isinstance(restart, bool):
+            raise EvergymError(f"restart must be True or False, not {restart!r}")
         given = [*sequences, *[schedules] * bool(schedules)]
         if not given or not all(isinstance(own, Mapping) and own for own in given):
             raise EvergymError("a drift needs a schedule, as in drift(FIELD=linear(0, 1, 10))")
@@ -92,6 +95,10 @@ class Drift(Wrapper):
         span = (
             span * every if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
         )
+        if span > _MAX_WALKED * every and any(
+            s.is_random for own in self._sequences for s in own.values()
+        ):
+            raise EvergymError(f"a pass of a random schedule has at most {_MAX_WALKED:,} values")
         self.drift = Drifting(span, tuple("+".join(own) for own in self._sequences))
         self._bases, self._checked = list(inner.tasks), inner.tasks[0]
         self._check(self._checked)

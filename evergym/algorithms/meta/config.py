@@ -24,7 +24,7 @@ class MetaConfig(Settings):
     batch_episodes: int = Field(6, ge=1, description="episodes in one update")
     n_epochs: int = Field(4, ge=1, le=1000, description="passes over an iteration's episodes")
     learning_rate: float = Field(1e-3, gt=0, description="of Adam")
-    half_life: int = Field(0, ge=0, description="environment steps in which it halves; 0 for never")
+    half_life: int = Field(0, ge=0, description="steps in which it halves, down to a fifth; or 0")
     gamma: float = Field(0.99, gt=0, le=1, description="the reward's discount")
     gae_lambda: float = Field(0.9, ge=0, le=1, description="of generalised advantages")
     clip_range: float = Field(0.2, gt=0, description="of the probability ratio")
