@@ -97,7 +97,7 @@ def test_recurrent_ppo_makes_the_stock_update(critic, monkeypatch):
 )
 def test_the_saved_policy_acts_as_the_torch_one(tmp_path, env_id, settings, recurrent):
     trained = learner(env_id, recurrent=recurrent, learning_rate=0.02, **settings)
-    trained.learn()
+    trained.learn(0)
     trained.policy().save(tmp_path / "p.safetensors")
     policy, envs = evergym.load_policy(tmp_path / "p.safetensors"), gym.make_vec(env_id, 8)
     seen, states, starts = envs.reset(seed=0)[0], [None, None], np.ones(8, bool)
@@ -185,7 +185,7 @@ def test_it_learns_several_choices_at_once(monkeypatch, space, best):
     )
     trained = learner("Switches-v0", recurrent=True, learning_rate=0.01)
     for _ in range(4):
-        trained.learn()
+        trained.learn(0)
     assert trained.policy().predict(0, deterministic=True)[0].tolist() == best
 
 
@@ -198,7 +198,7 @@ def test_training_leaves_the_global_streams_and_threads_alone():
         )
 
     before = globals_now()
-    learner(SMALL, bonus="byol-hindsight").learn()
+    learner(SMALL, bonus="byol-hindsight").learn(0)
     assert globals_now() == before
 
 

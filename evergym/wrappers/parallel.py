@@ -44,7 +44,10 @@ class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
         self._set_tasks([0], [task])
 
     def _each(self, values: np.ndarray) -> dict[str, Any]:
-        return dict(zip(PLAYERS, np.broadcast_to(values[0], len(PLAYERS)).tolist(), strict=True))
+        [own] = values.tolist()
+        return (
+            dict(zip(PLAYERS, own, strict=True)) if values.ndim > 1 else dict.fromkeys(PLAYERS, own)
+        )
 
     def _each_info(self) -> dict[str, dict[str, Any]]:
         infos = {"is_success": self.simulator.success, **self._infos}

@@ -3,10 +3,10 @@
 from pydantic import Field
 
 from evergym.algorithms.networks import Layers, layers
-from evergym.core.settings import Settings
+from evergym.algorithms.rates import RateConfig
 
 
-class MetaConfig(Settings):
+class MetaConfig(RateConfig):
     inner_steps: int = Field(3, ge=0, le=100, description="policy-gradient steps that adapt")
     step_size: float = Field(0.001, gt=0, description="that each begins with; they are learned")
     inner_clip: float = Field(0.1, gt=0, description="of each entry of their gradients")
@@ -23,8 +23,6 @@ class MetaConfig(Settings):
     horizon: int = Field(8, ge=2, le=1000, description="the most episodes of each that it plays")
     batch_episodes: int = Field(6, ge=1, description="episodes in one update")
     n_epochs: int = Field(4, ge=1, le=1000, description="passes over an iteration's episodes")
-    learning_rate: float = Field(1e-3, gt=0, description="of Adam")
-    half_life: int = Field(0, ge=0, description="steps in which it halves, down to a fifth; or 0")
     gamma: float = Field(0.99, gt=0, le=1, description="the reward's discount")
     gae_lambda: float = Field(0.9, ge=0, le=1, description="of generalised advantages")
     clip_range: float = Field(0.2, gt=0, description="of the probability ratio")
@@ -33,5 +31,4 @@ class MetaConfig(Settings):
     hidden: Layers = layers(64, 64)
     relu: bool = Field(True, description="in place of tanh")
     recurrent: bool = Field(False, description="the actor's last hidden layer is an LSTM")
-    tracking_rate: float = Field(3e-4, gt=0, description="of Adam, as it tracks a drift in a test")
     device: str = Field("cpu", description="such as cuda")

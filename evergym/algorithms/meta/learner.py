@@ -34,7 +34,6 @@ from evergym.nets.layers import adam_state, restore_adam
 
 _ADAPTATION_PACE = 10  # step sizes and powers learn this many times as fast as the weights
 _FIRST_POWER = 0.5
-_LEAST_RATE = 0.2  # as a share of the first
 
 
 class MetaLearner:
@@ -143,8 +142,7 @@ class MetaLearner:
 
     def _update(self, passes: Passes) -> dict[str, Any]:
         config, rows = self.config, []
-        share = 0.5 ** (self.rollout.steps / (config.half_life or np.inf))
-        rate = config.learning_rate * max(share, _LEAST_RATE)
+        rate = config.rate_after(self.rollout.steps)
         for group, pace in zip(self.adam.param_groups, (1, _ADAPTATION_PACE), strict=True):
             group["lr"] = pace * rate
         for losses in self._minibatch_losses(passes):

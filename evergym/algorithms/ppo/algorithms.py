@@ -40,7 +40,7 @@ class PPO(Algorithm):
         return self.rollout.env
 
     def iterate(self) -> dict[str, Any]:
-        episodes, metrics = self.learner.learn()
+        episodes, metrics = self.learner.learn(self.rollout.steps)
         self.rollout.steps += self.config.num_envs * self.config.n_steps
         summary, is_peak = self.progress.add(episodes, self.rollout.steps)
         if is_peak:

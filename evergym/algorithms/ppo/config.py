@@ -5,19 +5,18 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from evergym.algorithms.networks import Layers, layers
+from evergym.algorithms.rates import RateConfig
 from evergym.bonuses import settings as bonuses
 from evergym.core.bonus import Bonus
-from evergym.core.settings import Settings
 from evergym.core.simulator import MAX_LANES
 from evergym.registry import plugins
 
 
-class LearnerConfig(Settings):
+class LearnerConfig(RateConfig):
     num_envs: int = Field(64, ge=1, le=MAX_LANES, description="environments stepped together")
     n_steps: int = Field(64, ge=2, le=100_000, description="of each, in an iteration")
     batch_size: int = Field(512, ge=2, description="steps in one update")
     n_epochs: int = Field(4, ge=1, le=1000, description="passes over an iteration's steps")
-    learning_rate: float = Field(1e-3, gt=0, description="of Adam")
     gamma: float = Field(0.99, gt=0, le=1, description="the reward's discount")
     gae_lambda: float = Field(0.95, ge=0, le=1, description="of generalised advantages")
     clip_range: float = Field(0.2, gt=0, description="of the probability ratio")
@@ -37,7 +36,6 @@ class LearnerConfig(Settings):
     normalise_rewards: bool = Field(
         True, description="scale them by the return's running deviation"
     )
-    tracking_rate: float = Field(3e-4, gt=0, description="of Adam, as it tracks a drift in a test")
     device: str = Field("cpu", description="such as cuda")
 
     @model_validator(mode="after")

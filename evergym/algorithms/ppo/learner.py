@@ -80,9 +80,10 @@ class Learner:
         with one_thread(), seeded(self.rng):
             yield
 
-    def learn(self) -> tuple[np.ndarray, dict[str, Any]]:
-        """The episodes that ended, and the losses."""
+    def learn(self, steps: int) -> tuple[np.ndarray, dict[str, Any]]:
+        """The episodes that ended, and the losses. `steps` are those taken so far."""
         env, model = self.env, self.model
+        model.lr_schedule = lambda _: self.config.rate_after(steps)
         env.ended, env.gains, env.stops = [np.zeros((0, 4))], [], []
         model.rollout_buffer.stops = env.stops
         if model._last_obs is None:

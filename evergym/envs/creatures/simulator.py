@@ -8,25 +8,45 @@ import numpy as np
 from gymnasium.vector.utils import create_empty_array
 from mujoco.batch import Batch
 
+from evergym.core.compiled.jit import kernel
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, STEP, Simulator
 from evergym.core.streams import next_generator, unseeded_streams
 from evergym.core.task import Task
 
 Integrator = Literal["implicitfast", "rk4"]
-Lanes = slice | np.ndarray
 
 TIMESTEP = 0.01  # s
 SUBSTEPS = 5
 LARGEST = mujoco.mjMAXVAL  # past this, MuJoCo takes a simulation to have diverged
 _START_NOISE = 0.1
-_ALL = slice(None)
 _TROUBLES = {
     mujoco.mjtWarning.mjWARN_BADQPOS: "a position",
     mujoco.mjtWarning.mjWARN_BADQVEL: "a velocity",
     mujoco.mjtWarning.mjWARN_BADQACC: "an acceleration",
 }
 _WARNINGS = slice(int(min(_TROUBLES, key=int)), int(max(_TROUBLES, key=int)) + 1)
+
+
+@kernel
+def _count_step(
+    lanes: np.ndarray,
+    motion: np.ndarray,
+    warnings: np.ndarray,
+    steps: np.ndarray,
+    max_steps: int,
+    truncated: np.ndarray,
+) -> bool:
+    """Keep these lanes' clocks. Returns whether all of them are sound."""
+    sound = True
+    for lane in lanes:
+        steps[lane] += 1
+        truncated[lane] = 0 < max_steps <= steps[lane]
+        for index in range(warnings.shape[1]):
+            sound &= warnings[lane, index] == 0
+        for index in range(motion.shape[1]):
+            sound &= abs(motion[lane, index]) < LARGEST
+    return sound
 
 
 def new_spec(integrator: Integrator) -> mujoco.MjSpec:
@@ -58,7 +78,7 @@ class MujocoSimulator(Simulator):
         self.observations = create_empty_array(self.observation_space, num_lanes)
         self.reasons = np.full(num_lanes, "", object)
         """Why each lane's episode has ended by its rules, if it has."""
-        self._all_step = bytes([STEP]) * num_lanes
+        self._all, self._all_step = np.arange(num_lanes), bytes([STEP]) * num_lanes
         self.bind()
 
     def bind(self) -> None:
@@ -77,11 +97,11 @@ class MujocoSimulator(Simulator):
         """Write every lane's `ctrl`."""
 
     @abstractmethod
-    def observe(self, lanes: Lanes) -> None:
+    def observe(self, lanes: np.ndarray) -> None:
         """Write these lanes' observations."""
 
     @abstractmethod
-    def judge(self, lanes: Lanes) -> None:
+    def judge(self, lanes: np.ndarray) -> None:
         """After a step, write these lanes' rewards, `terminated`, `success` and `reasons`."""
 
     def clear(self, lanes: Any) -> None:
@@ -113,24 +133,20 @@ class MujocoSimulator(Simulator):
         if actions is not None:
             self.control(actions)
         if orders.tobytes() == self._all_step:
-            self._step(_ALL)
+            self.batch.step(None, SUBSTEPS)
+            self._judge(self._all)
             return
         if len(lanes := np.flatnonzero(orders == STEP)):
-            self._step(lanes)
+            self.batch.step(lanes, SUBSTEPS)
+            self._judge(lanes)
         if len(lanes := np.flatnonzero(orders == RESET)):
             self._reset(lanes)
 
-    def _step(self, lanes: Lanes) -> None:
-        self.batch.step(None if lanes is _ALL else lanes, SUBSTEPS)
-        self.steps[lanes] += 1
-        if self.max_steps:
-            self.truncated[lanes] = self.steps[lanes] >= self.max_steps
+    def _judge(self, lanes: np.ndarray) -> None:
         # MuJoCo checks a state before it steps, so the last one has not been checked.
-        if (
-            np.count_nonzero(self.views["warnings"])
-            or not abs(self.views["motion"]).max() < LARGEST
-        ):
-            lanes = np.array([n for n in np.arange(self.num_lanes)[lanes] if self._holds(n)], int)
+        motion, warnings = self.views["motion"], self.views["warnings"]
+        if not _count_step(lanes, motion, warnings, self.steps, self.max_steps, self.truncated):
+            lanes = lanes[[self._holds(lane) for lane in lanes.tolist()]]
         self.judge(lanes)
         self.observe(lanes)
 

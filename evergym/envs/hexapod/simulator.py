@@ -10,7 +10,8 @@ from gymnasium.spaces import Box
 
 from evergym.core.simulator import Simulator
 from evergym.envs.creatures.bodies import CREATURES, add_creature
-from evergym.envs.creatures.simulator import LARGEST, Integrator, Lanes, MujocoSimulator, new_spec
+from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator, new_spec
+from evergym.envs.hexapod import rules
 from evergym.envs.hexapod.task import LEGS, SPLITS, HexapodTask
 from evergym.wrappers.drift import Drift
 from evergym.wrappers.schedules import Linear
@@ -25,7 +26,6 @@ _NAMES = (
     *(f"{hinge}_speed" for hinge in _HINGES),
 )
 _SCALE = (20, 5, *[1] * 17, *[3] * 6, *[5] * 12)
-_TILT = slice(4, 6)  # the quaternion's x and y
 
 
 def hexapod_spec(integrator: Integrator = "implicitfast") -> mujoco.MjSpec:
@@ -54,8 +54,8 @@ class Hexapod(MujocoSimulator):
         position: bool,
         integrator: Integrator,
     ) -> None:
-        self._seen = slice(0 if position else 2, None)
-        self.observation_names, self.observation_scale = _NAMES[self._seen], _SCALE[self._seen]
+        seen = slice(0 if position else 2, None)
+        self.observation_names, self.observation_scale = _NAMES[seen], _SCALE[seen]
         self.observation_space = Box(-LARGEST, LARGEST, (len(self.observation_names),))
         self.action_space = Box(-1, 1, (len(_HINGES),))
         super().__init__(_model(integrator), num_lanes, task, max_steps, num_threads)
@@ -80,22 +80,15 @@ class Hexapod(MujocoSimulator):
         self.goals[lane], self.x[lane], self.distances[lane] = task.goal, qpos[0], 0
 
     def control(self, actions: np.ndarray) -> None:
-        # Clipped first, or a large action would make up for a weak leg.
-        np.multiply(np.minimum(np.maximum(actions, -1.0), 1), self.strengths, self.views["ctrl"])
+        rules.control(actions.astype(float), self.strengths, self.views["ctrl"])
 
-    def observe(self, lanes: Lanes) -> None:
-        self.observations[lanes] = self.views["motion"][lanes, self._seen]
+    def observe(self, lanes: np.ndarray) -> None:
+        rules.observe(lanes, self.views["motion"], self.observations)
 
-    def judge(self, lanes: Lanes) -> None:
-        qpos = self.views["qpos"][lanes]
-        self.rewards[lanes] = moved = qpos[:, 0] - self.x[lanes]
-        self.x[lanes] = qpos[:, 0]
-        self.distances[lanes] += moved
-        self.success[lanes] = self.distances[lanes] >= self.goals[lanes]
-        # The torso's own up axis has a height of 1 - 2 (x² + y²).
-        self.terminated[lanes] = fell = np.vecdot(tilt := qpos[:, _TILT], tilt) > 0.5
-        if np.count_nonzero(fell):
-            self.reasons[np.arange(self.num_lanes)[lanes][fell]] = "turned over"
+    def judge(self, lanes: np.ndarray) -> None:
+        results = self.rewards, self.success, self.terminated
+        if rules.judge(lanes, self.views["qpos"], self.goals, self.x, self.distances, *results):
+            self.reasons[lanes[self.terminated[lanes]]] = "turned over"
 
     def draw(self, lane: int) -> np.ndarray:
         from evergym.envs.hexapod.drawing import draw

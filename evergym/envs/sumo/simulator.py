@@ -1,4 +1,4 @@
-"""RoboSumo as a game: its start, its rules and its rewards."""
+"""RoboSumo as a game: its spaces, masses, start and outcomes."""
 
 from typing import Any
 
@@ -7,18 +7,16 @@ from gymnasium.spaces import Box, Dict
 
 from evergym.core.game import PLAYERS
 from evergym.envs.creatures.bodies import CREATURES
-from evergym.envs.creatures.simulator import LARGEST, Integrator, Lanes, MujocoSimulator
-from evergym.envs.sumo.arena import MAT_HEIGHT, sumo_model
+from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator
+from evergym.envs.sumo import rules
+from evergym.envs.sumo.arena import sumo_model
 from evergym.envs.sumo.senses import MAX_FORCE, senses
 from evergym.envs.sumo.task import SumoTask
 
 _START_RADIUS, _START_HEIGHT = 1.15, 1.25
-_LOWEST, _FURTHEST = 0.29, 2.1  # of a torso that is still in
-_CONTROL_COST, _PUSH = 0.1, 10
 _BUG = 2.30966  # kg
 _PAPER_MASSES = {"bug": _BUG, "ant": 1.3 * _BUG, "spider": 3 * 1.3 * _BUG}
-_TERMS = "reward_outcome", "reward_control", "reward_approach", "reward_push"
-_RULES = np.dtype([(name, float) for name in ("bout_steps", "prize", "shaping", "approach")])
+_REASONS = {rules.IN: "time", rules.FELL: "fell", rules.OFF: "off the mat"}
 
 
 class Sumo(MujocoSimulator):
@@ -39,14 +37,16 @@ class Sumo(MujocoSimulator):
             bounds = np.where(own.is_force, [[0], [MAX_FORCE]], [[-LARGEST], [LARGEST]])
             self.observation_space[player] = Box(*bounds.astype(np.float32))
             self.action_space[player] = Box(-1, 1, (2 * len(CREATURES[creature].legs),))
-        self._split = 2 * len(CREATURES[creatures[0]].legs)
         super().__init__(model, num_lanes, task, max_steps, num_threads)
         pair = num_lanes, len(PLAYERS)
         self.rewards, self.success = np.zeros(pair), np.zeros(pair, bool)
-        self.terms, self.outcomes = np.zeros((len(_TERMS), *pair)), np.full(pair, "", object)
-        self.rules = np.zeros(num_lanes, _RULES)
+        self.terms, self.outcomes = np.zeros((len(rules.TERMS), *pair)), np.full(pair, "", object)
+        self.rules = np.zeros(num_lanes, rules.RULES)
         self.places, self.heaviness = np.zeros((*pair, 2)), np.ones(pair)
         self._torsos = np.array([own.torso + np.arange(3) for own in self.senses])
+        motors = 0, 2 * len(CREATURES[creatures[0]].legs), model.nu
+        self._layout = (self.senses[0].torso, self.senses[1].torso), motors
+        self._standing = np.zeros(pair, np.uint8)
         self._masses = np.array([model.body_mass[own.bodies].sum() for own in self.senses])
 
     def bind(self) -> None:
@@ -55,7 +55,7 @@ class Sumo(MujocoSimulator):
 
     @property
     def infos(self) -> dict[str, np.ndarray]:
-        terms = dict(zip(_TERMS, self.terms, strict=True))
+        terms = dict(zip(rules.TERMS, self.terms, strict=True))
         return {"outcome": self.outcomes, "reason": self.reasons, **terms}
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -77,7 +77,7 @@ class Sumo(MujocoSimulator):
 
     def start(self, lane: int, rng: np.random.Generator) -> None:
         task: Any = self.tasks[lane]
-        self.rules[lane] = tuple(getattr(task, name) for name in _RULES.names or ())
+        self.rules[lane] = tuple(getattr(task, name) for name in rules.RULES.names or ())
         usual = (
             [_PAPER_MASSES[name] for name in self.creatures]
             if task.masses == "paper"
@@ -99,42 +99,33 @@ class Sumo(MujocoSimulator):
         self.terms[:, lanes], self.outcomes[lanes] = 0, ""
 
     def control(self, actions: Any) -> None:
-        np.clip(np.hstack([actions[player] for player in PLAYERS]), -1, 1, self.views["ctrl"])
+        both = np.concatenate([actions[player] for player in PLAYERS], axis=1, dtype=float)
+        np.minimum(np.maximum(both, -1, out=both), 1, out=self.views["ctrl"])
 
-    def observe(self, lanes: Lanes) -> None:
-        forces = np.minimum(abs(self.views["forces"][lanes]), MAX_FORCE)
-        numbers = np.hstack([self.views["motion"][lanes], forces])
+    def observe(self, lanes: np.ndarray) -> None:
+        motion, forces = self.views["motion"], self.views["forces"]
         for player, own in zip(PLAYERS, self.senses, strict=True):
-            self.observations[player][lanes] = numbers.take(own.columns, 1) - own.offsets
+            rules.observe(
+                lanes, motion, forces, own.columns, own.offsets, self.observations[player]
+            )
 
-    def judge(self, lanes: Lanes) -> None:
-        torsos, rules = self.views["qpos"][lanes][:, self._torsos], self.rules[lanes][:, None]
-        before, places = self.places[lanes].copy(), torsos[..., :2]
-        towards = places[:, ::-1] - before
-        distances = np.maximum(np.hypot(towards[..., 0], towards[..., 1]), 1e-9)
-        speeds = ((places - before) * towards).sum(axis=2) / distances * self.fps
-        efforts = np.add.reduceat(self.views["ctrl"][lanes] ** 2, [0, self._split], axis=1)
-        shaping = [
-            -_CONTROL_COST * efforts,
-            rules["approach"] * np.maximum(speeds, 0),
-            -_PUSH * np.exp(-np.hypot(places[:, ::-1, 0], places[:, ::-1, 1])),
-        ]
-        self.terms[0, lanes], self.terms[1:, lanes] = 0, rules["shaping"] * np.array(shaping)
-        self.places[lanes] = places
-        fell, left = torsos[..., 2] - MAT_HEIGHT < _LOWEST, abs(places).max(axis=2) >= _FURTHEST
-        self.terminated[lanes] = is_over = (fell | left).any(axis=1)
-        is_late = self.steps[lanes] >= rules["bout_steps"][:, 0]
-        self.truncated[lanes] |= is_late
-        for row in np.flatnonzero(is_over | is_late).tolist():
-            self._decide(np.arange(self.num_lanes)[lanes][row], fell[row], left[row])
-        self.rewards[lanes] = self.terms[:, lanes].sum(axis=0)
+    def judge(self, lanes: np.ndarray) -> None:
+        state = self.views["qpos"], self.views["ctrl"], *self._layout, self.rules, self.places
+        rules.judge(lanes, *state, self.terms, self.rewards, self._standing)
+        is_late = self.steps >= self.rules["bout_steps"]
+        for lane in lanes[(is_late | self._standing.any(axis=1))[lanes]].tolist():
+            self.truncated[lane] |= is_late[lane]
+            self._decide(lane)
 
-    def _decide(self, lane: int, fell: np.ndarray, left: np.ndarray) -> None:
-        is_out = fell | left
+    def _decide(self, lane: int) -> None:
+        is_out = self._standing[lane] != rules.IN
+        self.terminated[lane] = is_out.any()
         self.success[lane] = won = is_out[::-1] & ~is_out
         self.outcomes[lane] = np.where(won, "win", "loss").tolist() if won.any() else "draw"
-        self.terms[0, lane] = self.rules["prize"][lane] * (2 * won - 1 if won.any() else -0.5)
-        self.reasons[lane] = "off the mat" if left.any() else "fell" if fell.any() else "time"
+        prizes = self.rules["prize"][lane] * (2 * won - 1 if won.any() else -0.5)
+        self.terms[rules.OUTCOME, lane] = prizes
+        self.rewards[lane] += prizes
+        self.reasons[lane] = _REASONS[self._standing[lane].max()]
 
     def draw(self, lane: int) -> np.ndarray:
         from evergym.envs.sumo.drawing import draw
