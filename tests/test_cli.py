@@ -102,7 +102,7 @@ def test_demo_resume_seeds_and_reports(cli, tmp_path):
         ("train es BipedalWalker-v0 --threads 0", "threads must be"),
         ("train es BipedalWalker-v0 --steps 0", "steps = 0"),
         ("train es BipedalWalker-v0 --seeds 5..1", "rising range"),
-        ("train es BipedalWalker-v0 --wrap drift", "unknown wrapper 'drift'"),
+        ("train es BipedalWalker-v0 --wrap drfit", "unknown wrapper 'drfit'"),
         ("train es BipedalWalker-v0 --config absent.toml", "absent.toml"),
         ("train poet CartPole-v1", "needs tasks to mutate"),
         ("train poet BipedalWalker-v0 --mutate gaps", "did you mean 'gap'"),
