@@ -1,7 +1,6 @@
 """Trains the strategies on the fading Hexapod, and tests them on the held-out pairs of legs.
 
-A variant that shares its warm-up with another goes on from a copy of it, which gives the very run
-that its settings would give from the start. Runs that are there already are resumed or kept.
+Variants that share a warm-up go on from copies of it. Runs that are there already are resumed.
 """
 
 import argparse

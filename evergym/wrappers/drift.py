@@ -90,14 +90,11 @@ class Drift(Wrapper):
             if not self._kinds:
                 raise EvergymError(f"{field} cannot drift: this environment's task has no numbers")
             raise unknown("task field", field, self._kinds)
-        span = max(schedule.span for own in self._sequences for schedule in own.values())
+        followed = [schedule for own in self._sequences for schedule in own.values()]
         self._every = checked_count("every", every, MAX_EPISODES)
-        span = (
-            span * every if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
-        )
-        if span > _MAX_WALKED * every and any(
-            s.is_random for own in self._sequences for s in own.values()
-        ):
+        longest = every * max(schedule.span for schedule in followed)
+        span = longest if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
+        if span > _MAX_WALKED * every and any(schedule.is_random for schedule in followed):
             raise EvergymError(f"a pass of a random schedule has at most {_MAX_WALKED:,} values")
         self.drift = Drifting(span, tuple("+".join(own) for own in self._sequences))
         self._bases, self._checked = list(inner.tasks), inner.tasks[0]
