@@ -10,6 +10,7 @@ from torch import Tensor
 from evergym.core.spaces import features
 from evergym.core.strategy import Experience, Strategy
 from evergym.nets.actor_critic import ActorCritic, average, clipped_loss, standardised
+from evergym.nets.devices import one_thread
 from evergym.nets.functional import forward, memory_size
 from evergym.wrappers.trial import feedback
 
@@ -33,6 +34,7 @@ class Sampling(Strategy):
         self._deviations = log_std.exp().cpu().numpy()
         self._memory = parameters.new_zeros(self.num_lanes, 1, memory_size(agent.actor))
 
+    @one_thread()
     @torch.inference_mode()
     def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
         agent = self.agent
