@@ -1,4 +1,4 @@
-"""What the single and vector faces share."""
+"""What the faces share."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,9 +8,12 @@ from gymnasium import error
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
+from evergym.core.simulator import RESET, STEP
+from evergym.core.task import Task
 from evergym.wrappers.window import Window
 
 RENDER_MODES = ["human", "rgb_array"]
+STEP_ONE, _RESET_ONE = np.array([[STEP], [RESET]], np.uint8)
 
 
 class Face:
@@ -85,3 +88,27 @@ class Face:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._infos = self.simulator.infos  # a copy of a view would not be live
+
+
+class LoneFace(Face):
+    """A batch of one, as Gymnasium's and PettingZoo's single environments are."""
+
+    def __init__(self, env: Environment, render_mode: str | None) -> None:
+        super().__init__(env, 1, 1, render_mode)
+
+    @property
+    def task(self) -> Task:
+        return self.simulator.tasks[0]
+
+    def set_task(self, task: Task | Mapping[str, Any]) -> None:
+        """From the next reset on. A dict gives changes to the task that the env was made with."""
+        self._set_tasks([0], [task])
+
+    def _begin(self, seed: int | None, options: dict[str, Any] | None) -> None:
+        self._reset(_RESET_ONE, {} if seed is None else {0: seed}, (options or {}).get("task"))
+
+    def render(self) -> Any:
+        return self._frames()[0] if self.render_mode == "rgb_array" else None
+
+    def close(self) -> None:
+        self._close()

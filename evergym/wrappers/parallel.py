@@ -1,6 +1,6 @@
 """A game's face in PettingZoo's parallel API: a batch of one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,13 @@ from pettingzoo import ParallelEnv
 
 from evergym.core.environment import Environment, checked_count
 from evergym.core.game import PLAYERS
-from evergym.core.simulator import RESET, STEP
 from evergym.core.spaces import action_check, lane_of
-from evergym.core.task import Task
-from evergym.wrappers.face import Face
-
-_STEP, _RESET = np.array([[STEP], [RESET]], np.uint8)
+from evergym.wrappers.face import STEP_ONE, LoneFace
 
 
-class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
+class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
     def __init__(self, env: Environment, max_cycles: int | None, render_mode: str | None) -> None:
-        super().__init__(env, 1, 1, render_mode)
+        super().__init__(env, render_mode)
         self.metadata |= {"name": env.id, "is_parallelizable": True}
         self.possible_agents, self.agents = list(PLAYERS), list[str]()
         self.max_cycles = max_cycles and checked_count("max_cycles", max_cycles, 2**62)
@@ -34,14 +30,6 @@ class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
 
     def action_space(self, agent: str) -> Space[Any]:
         return self._spaces[1][agent]
-
-    @property
-    def task(self) -> Task:
-        return self.simulator.tasks[0]
-
-    def set_task(self, task: Task | Mapping[str, Any]) -> None:
-        """From the next reset on. A dict gives changes to the task that the game was made with."""
-        self._set_tasks([0], [task])
 
     def _each(self, values: np.ndarray) -> dict[str, Any]:
         [own] = values.tolist()
@@ -57,7 +45,7 @@ class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, dict[str, Any]]]:
-        self._reset(_RESET, {} if seed is None else {0: seed}, (options or {}).get("task"))
+        self._begin(seed, options)
         self.agents, self._cycles = list(PLAYERS), 0
         return lane_of(self.simulator.observations, 0), self._each_info()
 
@@ -66,7 +54,7 @@ class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
         if not self.agents:
             raise error.ResetNeeded("call reset before step, and after the game has ended")
         checked: Any = {player: own[None] for player, own in self._checked(actions).items()}
-        simulator.advance(_STEP, checked)
+        simulator.advance(STEP_ONE, checked)
         self._cycles += 1
         truncated = simulator.truncated | (self._cycles >= (self.max_cycles or np.inf))
         if simulator.terminated[0] or truncated[0]:
@@ -79,9 +67,3 @@ class ParallelGame(Face, ParallelEnv[str, np.ndarray, np.ndarray]):
     def state(self) -> np.ndarray:
         """Both players' observations, side by side."""
         return np.hstack([own[0] for own in self.simulator.observations.values()])
-
-    def render(self) -> Any:
-        return self._frames()[0] if self.render_mode == "rgb_array" else None
-
-    def close(self) -> None:
-        self._close()

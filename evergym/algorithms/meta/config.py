@@ -2,11 +2,10 @@
 
 from pydantic import Field
 
-from evergym.algorithms.networks import Layers, layers
-from evergym.algorithms.rates import RateConfig
+from evergym.algorithms.gradient import GradientConfig
 
 
-class MetaConfig(RateConfig):
+class MetaConfig(GradientConfig):
     inner_steps: int = Field(3, ge=0, le=100, description="policy-gradient steps that adapt")
     step_size: float = Field(0.001, gt=0, description="that each begins with; they are learned")
     inner_clip: float = Field(0.1, gt=0, description="of each entry of their gradients")
@@ -23,12 +22,7 @@ class MetaConfig(RateConfig):
     horizon: int = Field(8, ge=2, le=1000, description="the most episodes of each that it plays")
     batch_episodes: int = Field(6, ge=1, description="episodes in one update")
     n_epochs: int = Field(4, ge=1, le=1000, description="passes over an iteration's episodes")
-    gamma: float = Field(0.99, gt=0, le=1, description="the reward's discount")
     gae_lambda: float = Field(0.9, ge=0, le=1, description="of generalised advantages")
-    clip_range: float = Field(0.2, gt=0, description="of the probability ratio")
-    max_grad_norm: float = Field(0.5, gt=0, description="gradients are clipped to this length")
     log_std_init: float = Field(-0.5, description="of continuous actions")
-    hidden: Layers = layers(64, 64)
     relu: bool = Field(True, description="in place of tanh")
     recurrent: bool = Field(False, description="the actor's last hidden layer is an LSTM")
-    device: str = Field("cpu", description="such as cuda")

@@ -4,28 +4,23 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evergym.algorithms.networks import Layers, layers
-from evergym.algorithms.rates import RateConfig
+from evergym.algorithms.gradient import GradientConfig
 from evergym.bonuses import settings as bonuses
 from evergym.core.bonus import Bonus
 from evergym.core.simulator import MAX_LANES
 from evergym.registry import plugins
 
 
-class LearnerConfig(RateConfig):
+class LearnerConfig(GradientConfig):
     num_envs: int = Field(64, ge=1, le=MAX_LANES, description="environments stepped together")
     n_steps: int = Field(64, ge=2, le=100_000, description="of each, in an iteration")
     batch_size: int = Field(512, ge=2, description="steps in one update")
     n_epochs: int = Field(4, ge=1, le=1000, description="passes over an iteration's steps")
-    gamma: float = Field(0.99, gt=0, le=1, description="the reward's discount")
     gae_lambda: float = Field(0.95, ge=0, le=1, description="of generalised advantages")
-    clip_range: float = Field(0.2, gt=0, description="of the probability ratio")
     ent_coef: float = Field(0.01, ge=0, description="weight of the policy's entropy")
     vf_coef: float = Field(0.5, ge=0, description="weight of the value loss")
-    max_grad_norm: float = Field(0.5, gt=0, description="gradients are clipped to this length")
     log_std_init: float = Field(0, description="of continuous actions")
     encoder: int = Field(0, ge=0, description="units in a first layer that the critic shares")
-    hidden: Layers = layers(64, 64)
     relu: bool = Field(False, description="in place of tanh")
     recurrent: bool = Field(False, description="put an LSTM after the encoder")
     lstm_hidden_size: int = Field(64, ge=1, description="its units")
@@ -36,7 +31,6 @@ class LearnerConfig(RateConfig):
     normalise_rewards: bool = Field(
         True, description="scale them by the return's running deviation"
     )
-    device: str = Field("cpu", description="such as cuda")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

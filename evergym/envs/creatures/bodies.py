@@ -9,6 +9,10 @@ Vector = tuple[float, float, float]
 TORSO_RADIUS = 0.25
 GEAR = 150
 
+# The names of a torso's entries in `qpos`, and in `qvel`.
+POSE = "x", "y", "z", *(f"orientation_{axis}" for axis in "wxyz")
+MOTION = tuple(f"{kind}_{axis}" for kind in ("velocity", "spin") for axis in "xyz")
+
 
 class Leg(NamedTuple):
     """Each part's vector runs from its own origin to the next part's."""

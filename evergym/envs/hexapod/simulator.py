@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from evergym.core.simulator import Simulator
-from evergym.envs.creatures.bodies import CREATURES, add_creature
+from evergym.envs.creatures.bodies import CREATURES, MOTION, POSE, add_creature
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator, new_spec
 from evergym.envs.hexapod import rules
 from evergym.envs.hexapod.task import LEGS, SPLITS, HexapodTask
@@ -20,11 +20,7 @@ FADE_EPISODES = 7
 _START_HEIGHT = 0.7  # m; the feet are then just clear of the ground
 _LEGS = [leg.name for leg in CREATURES["bug"].legs]
 _HINGES = [f"{leg}_{joint}" for leg in _LEGS for joint in ("hip", "ankle")]
-_NAMES = (
-    *("x", "y", "z", *(f"orientation_{axis}" for axis in "wxyz"), *_HINGES),
-    *(f"{kind}_{axis}" for kind in ("velocity", "spin") for axis in "xyz"),
-    *(f"{hinge}_speed" for hinge in _HINGES),
-)
+_NAMES = (*POSE, *_HINGES, *MOTION, *(f"{hinge}_speed" for hinge in _HINGES))
 _SCALE = (20, 5, *[1] * 17, *[3] * 6, *[5] * 12)
 
 

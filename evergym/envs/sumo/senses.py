@@ -5,11 +5,10 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
+from evergym.envs.creatures.bodies import MOTION, POSE
 from evergym.envs.sumo.arena import MAT_HEIGHT
 
 MAX_FORCE = 100
-_POSE = "x", "y", "z", *(f"orientation_{axis}" for axis in "wxyz")
-_MOTION = tuple(f"{kind}_{axis}" for kind in ("velocity", "spin") for axis in "xyz")
 _WRENCH = tuple(f"{kind}_{axis}" for kind in ("torque", "force") for axis in "xyz")
 
 
@@ -35,13 +34,13 @@ def senses(model: mujoco.MjModel, player: str, opponent: str) -> Senses:
     hinges = [model.joint(j).name for j in np.flatnonzero(np.isin(model.jnt_bodyid, bodies[1:]))]
     forces = model.nq + model.nv
     parts = [
-        (torso.qposadr[0], [*_POSE, *hinges]),
-        (model.nq + torso.dofadr[0], [*_MOTION, *(f"{hinge}_speed" for hinge in hinges)]),
+        (torso.qposadr[0], [*POSE, *hinges]),
+        (model.nq + torso.dofadr[0], [*MOTION, *(f"{hinge}_speed" for hinge in hinges)]),
         (
             forces + 6 * bodies[0],
             [f"{model.body(b).name}_{own}" for b in bodies for own in _WRENCH],
         ),
-        (other.qposadr[0], [f"opponent_{own}" for own in _POSE]),
+        (other.qposadr[0], [f"opponent_{own}" for own in POSE]),
         (forces + 6 * model.jnt_bodyid[other.id], [f"opponent_{own}" for own in _WRENCH]),
     ]
     names = tuple(name.removeprefix(f"{player}/") for _, own in parts for name in own)
