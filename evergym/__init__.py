@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     from evergym.analysis.playing import play
     from evergym.analysis.report import report
     from evergym.analysis.state_graph import state_graph
+    from evergym.analysis.tournaments.tournament import tournament
     from evergym.api import demo, resume, train, train_seeds
     from evergym.bonuses.callback import Curiosity
     from evergym.core.algorithm import Agent, Algorithm
     from evergym.core.bonus import Bonus
+    from evergym.core.game import Game, GameOptions, GameTask
     from evergym.core.jobs import Job
     from evergym.core.network import Network
     from evergym.core.passes import follow
@@ -55,10 +57,12 @@ _MODULES = {
     "analysis.playing": ["play"],
     "analysis.report": ["report"],
     "analysis.state_graph": ["state_graph"],
+    "analysis.tournaments.tournament": ["tournament"],
     "api": ["demo", "resume", "train", "train_seeds"],
     "bonuses.callback": ["Curiosity"],
     "core.algorithm": ["Agent", "Algorithm"],
     "core.bonus": ["Bonus"],
+    "core.game": ["Game", "GameOptions", "GameTask"],
     "core.jobs": ["Job"],
     "core.network": ["Network"],
     "core.passes": ["follow"],

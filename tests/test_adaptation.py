@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Discrete
-from helpers import FADING, HEXAPOD, SINGLE
+from helpers import FADING, HEXAPOD, SINGLE, WALKING_POLICY
 from scipy import stats
 
 import evergym
@@ -67,7 +67,7 @@ def trained(kind, env, iterations, **settings):
 
 
 def last_returns(env, strategy):
-    return evergym.follow(env, strategy, repeats=12)[..., -1].mean()
+    return evergym.follow(env, strategy, repeats=12).returns[..., -1].mean()
 
 
 @pytest.mark.parametrize("discrete", [False, True])
@@ -171,7 +171,7 @@ def test_a_fall_within_a_trial_ends_the_return_and_not_the_memory():
 def test_rl2_is_tested_on_what_it_saw_in_training():
     env = dial(steps=8)
     rl2 = trained(RL2, env, 2, n_steps=8, batch_size=64, log_std_init=-30, num_envs=8)
-    returns = evergym.follow(env, rl2.strategies()["rl2"], repeats=3)[0].sum(axis=1)
+    returns = evergym.follow(env, rl2.strategies()["rl2"], repeats=3).returns[0].sum(axis=1)
     trials = rl2.training_env().simulator(3)
     for lane in range(3):
         trials.seed(lane, 0)
@@ -212,7 +212,7 @@ def test_advantages_are_those_of_the_definition():
     rng, lengths, terminated = np.random.default_rng(0), np.array([13, 5, 5]), [False, True, False]
     rewards = rng.normal(size=(3, 13)) * (np.arange(13) < lengths[:, None])
     seen = rng.normal(size=(3, 14, 2))
-    episodes = evergym.Experience(seen, rewards, rewards, None, lengths, np.array(terminated))
+    episodes = evergym.Experience(seen, rewards, rewards, None, lengths, np.array(terminated), None)
     batch = agent.digest(episodes, agent.parameters, agent.critic_weights)
     critic = evergym.Policy(agent.critic, agent.critic_weights.detach().numpy())
     for lane, length in enumerate(lengths):
@@ -228,9 +228,42 @@ def test_tracking_learns_in_each_lane_apart_and_starts_over():
     tracking = trained(PPO, env, 1, hidden=[], gamma=0.1, tracking_rate=0.03).strategies()[
         "tracking"
     ]
-    returns = evergym.follow(env, tracking, repeats=6)
+    returns = evergym.follow(env, tracking, repeats=6).returns
     assert (returns[..., -1].mean(1) > 0.7 * returns[..., 0].mean(1)).all()
-    assert (evergym.follow(env, tracking, repeats=6) == returns).all()
+    assert (evergym.follow(env, tracking, repeats=6).returns == returns).all()
+
+
+@pytest.mark.parametrize("name", ["meta", "tracking"])
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_strategies_adapt_between_rounds_and_from_all_of_each(name, recurrent):
+    env = dial(evergym.drift(target=[1, 1], every=3, rounds=True), steps=21)
+    strategy = trained(MetaPPO, env, 2, recurrent=recurrent).strategies()[name]
+    steps, adapt, used = [], strategy.adapt, []
+    strategy.adapt = lambda batch: steps.append(batch.real.sum(1).tolist()) or adapt(batch)
+    begin(simulator := env.simulator(3), strategy, [0] * 3, np.random.default_rng(0))
+    for number in range(6):
+        used.append(strategy.parameters.expand(3, -1).numpy().tobytes())
+        play(simulator, strategy, number)
+    assert [used.index(own) for own in used] == [0, 0, 0, 3, 3, 3]
+    assert steps == [[63, 60, 57]] * 2
+
+
+@pytest.mark.parametrize("kind", [PPO, MetaPPO, RL2])
+@pytest.mark.parametrize("discrete", [False, True])
+def test_a_learner_starts_from_a_policy(kind, discrete):
+    env, small = dial(discrete=discrete), {"num_envs": 4, "n_steps": 16, "batch_size": 32}
+    shape = {"recurrent": True, "relu": True, "encoder": 8, "hidden": [], "lstm_hidden_size": 4}
+    first = trained(PPO, env, 2, **small, **shape).learner.policy()
+    own = {"recurrent": True, "hidden": [8, 4]} if kind is MetaPPO else small | shape
+    (heir := trained(kind, env, 0, **own)).start_from(first)
+    second = heir.learner.policy()
+    seen = np.random.default_rng(0).normal(size=(5, 9, second.network.num_inputs))
+    memories = None, None
+    for rows in seen:
+        pairs = zip((first, second), (rows[:, :2], rows), memories, strict=True)
+        actions, memories = zip(*(p.predict(x, m, None, True) for p, x, m in pairs), strict=True)
+        assert actions[0] == pytest.approx(actions[1], abs=1e-6)
+    assert np.ptp(actions[0]) > 0 or discrete
 
 
 def test_intervals():
@@ -267,7 +300,7 @@ def test_a_run_is_tested_on_held_out_legs(tmp_path, capsys):
 
     still = evergym.evaluate(run, 1, repeats=2, deterministic=True, strategies="none")
     frozen = evergym.follow(run.environment(held_out=True), evergym.Frozen(run.policy()), 2, 1)
-    assert still["strategies"]["none"]["returns"] == pytest.approx(frozen, abs=1e-4)
+    assert still["strategies"]["none"]["returns"] == pytest.approx(frozen.returns, abs=1e-4)
 
     capsys.readouterr()
     flags = ["--repeats", "1", "--episodes", "2", "--pairs", "train", "--strategy", "tracking"]
@@ -292,6 +325,7 @@ def test_any_policy_can_meet_a_drift(tmp_path, capsys):
         ({"wrap": wrap, "strategies": {"mine": run.policy()}}, "not a Policy"),
         ({"wrap": wrap, "suite": "balance"}, "cannot follow a drift"),
         ({"wrap": wrap, "tracking_rate": 0.1}, "es has no tracking"),
+        ({"wrap": "drift(mass_1=[1], every=3, rounds=True)", "episodes": 4}, "whole rounds of 3"),
         ({"env": FADING}, "observations have 4 numbers"),
     ]:
         with pytest.raises(evergym.EvergymError, match=cause):
@@ -306,6 +340,8 @@ def test_any_policy_can_meet_a_drift(tmp_path, capsys):
         ("rl2", {"wrap": "drift(mass_1=[1, 2])", "recurrent": False}, "without an LSTM"),
         ("meta-ppo", {"wrap": "drift(mass_1=[1])"}, "at least two"),
         ("meta-ppo", {"wrap": "drift(mass_1=[1, 2])", "pushes": 2, "gain_steps": 1}, "continuous"),
+        ("ppo", {"start_from": "bundled"}, "no bundled policy"),
+        ("ppo", {"start_from": str(WALKING_POLICY)}, "cannot start from .* 24 numbers"),
         ("ppo", {"wrap": evergym.NoisyTV}, "by name"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 
 import gymnasium as gym
 import mujoco
@@ -11,6 +12,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from helpers import SUMO, WALKER, random_actions
 from pettingzoo import test as zoo_tests
+from scipy.spatial.transform import Rotation
 
 import evergym
 from evergym.envs.sumo.arena import sumo_spec
@@ -118,6 +120,63 @@ def test_outcomes(first, second, steps, outcomes, reason):
         assert (rewards[player], infos[player]["is_success"]) == (prizes[outcome], outcome == "win")
         assert (terminated[player], truncated[player]) == (reason not in ("", "time"), steps == 1)
     assert bool(game.agents) == (not reason)
+
+
+def test_going_away_costs_only_on_request():
+    terms = []
+    for task in {}, {"approach": 3, "retreat": 5}:
+        game = placed((1, 0, 2), (-1, 0, 2), task=task)
+        game.simulator.batch.qvel[0, [0, 14]] = 2
+        infos = game.step(still(game))[-1]
+        terms.append([infos[player]["reward_approach"] for player in PLAYERS])
+    assert terms == pytest.approx(np.array([[0, 0.2], [-10, 6]]), rel=0.01)
+
+
+@pytest.mark.parametrize("creature", SIZES)
+def test_the_egocentric_view_is_mujocos_own_geometry(creature):
+    game = parallel(creatures=(creature, "ant"), view="egocentric")
+    game.reset(seed=3)
+    for action in random_actions(game.simulator.action_space, 9):
+        seen = game.step(action)[0]["player_0"]
+    data, names = game.simulator.pose(0), game.simulator.observation_names[0]
+    own, other = (data.body(f"{player}/torso") for player in PLAYERS)
+    # The heading is the turn about z that comes nearest to the torso's orientation.
+    turns = Rotation.from_rotvec(np.linspace(-np.pi, np.pi, 20001)[:, None] * [0, 0, 1])
+    torso = Rotation.from_matrix(own.xmat.reshape(3, 3))
+    back = turns[(turns.inv() * torso).magnitude().argmin()].inv()
+    gap, side = back.apply(other.xpos - own.xpos)[:2], abs(own.xpos[:2]).argmax()
+    hinge = data.joint("player_0/front_left_ankle")
+    expected = {
+        "z up_x up_y up_z": [own.xpos[2] - 0.5, *torso.inv().apply([0, 0, 1])],
+        "velocity_x velocity_y velocity_z": back.apply(data.qvel[:3]),
+        "spin_x spin_y spin_z": data.qvel[3:6],
+        "centre_x centre_y": back.apply(-own.xpos)[:2],
+        "edge_x edge_y": back.apply(np.eye(3)[side] * np.sign(own.xpos))[:2],
+        "margin opponent_margin": [2.1 - abs(body.xpos[:2]).max() for body in (own, other)],
+        "opponent_x opponent_y opponent_z opponent_up_z": [
+            *gap,
+            other.xpos[2] - 0.5,
+            other.xmat[8],
+        ],
+        "opponent_distance": [np.hypot(*gap)],
+        "opponent_bearing_x opponent_bearing_y": gap / np.hypot(*gap),
+        "front_left_ankle front_left_ankle_speed": [*hinge.qpos, *hinge.qvel],
+    }
+    for keys, values in expected.items():
+        assert seen[[names.index(key) for key in keys.split()]] == pytest.approx(values, abs=2e-3)
+
+
+def test_egocentric_contacts_sum_the_originals():
+    games = [evergym.make_games(SUMO, 20, view=view) for view in ("original", "egocentric")]
+    for game in games:
+        game.reset(seed=0)
+        for _ in range(9):
+            seen = game.step({player: np.zeros((20, 8)) for player in PLAYERS})[0]["player_1"]
+        game.named = dict(zip(game.simulator.observation_names[1], seen.T, strict=True))
+    forces = [own for n, own in games[0].named.items() if re.match("front_left.*_force", n)]
+    assert len(forces) == 9
+    assert games[1].named["front_left_contact"] == pytest.approx(np.log1p(sum(forces)), abs=1e-5)
+    assert games[1].named["front_left_contact"].max() > 1
 
 
 def test_two_still_ants_draw_on_step_500():

@@ -7,14 +7,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evergym.core.environment import Environment
-from evergym.core.errors import unknown
-from evergym.core.passes import drift_of, follow, needed_drift
+from evergym.core.errors import EvergymError, unknown
+from evergym.core.passes import Followed, drift_of, follow, needed_drift, pass_length
 from evergym.core.strategy import Strategy
 
 Chosen = str | Sequence[str] | Mapping[str, Strategy] | None
 """The names of some of a run's strategies, or further strategies by name."""
 
 REPEATS = 50
+_STAGES = 10  # a single round says little, so success rates are given for each tenth of a pass
 
 
 def choose(own: Mapping[str, Strategy], chosen: Chosen) -> dict[str, Strategy]:
@@ -36,13 +37,28 @@ def half_width(samples: np.ndarray) -> np.ndarray | None:
     return np.asarray(stdtrit(strata * (repeats - 1), 0.975) * np.sqrt(variance))
 
 
-def curve(returns: np.ndarray) -> dict[str, Any]:
-    width = half_width(returns)
+def estimate(samples: np.ndarray) -> dict[str, Any]:
+    width = half_width(samples)
     return {
-        "mean": returns.mean(axis=(0, 1)).tolist(),
+        "mean": samples.mean(axis=(0, 1)).tolist(),
         "interval": None if width is None else width.tolist(),
-        "returns": returns.tolist(),
     }
+
+
+def stages(rounds: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(rounds), min(rounds, _STAGES))
+
+
+def _results(followed: Followed, size: int) -> dict[str, Any]:
+    returns, successes = (own.reshape(*own.shape[:2], -1, size).mean(-1) for own in followed)
+    found = {**estimate(returns), "returns": returns.tolist()}
+    if size > 1:
+        rounds = successes.shape[-1]
+        staged = np.stack([successes[..., own].mean(-1) for own in stages(rounds)], -1)
+        last = successes[..., 3 * rounds // 4 :].mean(-1)
+        found |= {"successes": successes.tolist(), "success_rate": estimate(staged)}
+        found["last_quarter"] = estimate(last)
+    return found
 
 
 def compare(
@@ -53,12 +69,16 @@ def compare(
     seed: int = 0,
     threads: int | None = None,
 ) -> dict[str, Any]:
-    """Every strategy meets the same tasks and starts."""
-    return {
-        "sequences": needed_drift(drift_of(env), "the adaptation protocol").sequences,
-        "repeats": repeats,
-        "strategies": {
-            name: curve(follow(env, strategy, repeats, episodes, seed, threads))
-            for name, strategy in strategies.items()
-        },
+    """Every strategy meets the same tasks and starts. A round's result is its episodes' mean."""
+    drift = needed_drift(drift_of(env), "the adaptation protocol")
+    rounds, rest = divmod(pass_length(drift, episodes), drift.round)
+    if rest:
+        raise EvergymError(f"{episodes} episodes are not whole rounds of {drift.round}")
+    found: dict[str, Any] = {"sequences": drift.sequences, "repeats": repeats, "round": drift.round}
+    if drift.round > 1:
+        found["stages"] = [f"{own[0] + 1}–{own[-1] + 1}" for own in stages(rounds)]
+    found["strategies"] = {
+        name: _results(follow(env, strategy, repeats, episodes, seed, threads), drift.round)
+        for name, strategy in strategies.items()
     }
+    return found

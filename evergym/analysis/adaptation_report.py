@@ -11,20 +11,21 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from evergym.analysis import charts
-from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare, curve
+from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare, estimate
 from evergym.analysis.animation import embedded, file_stride, strategy_frames
 from evergym.core.environment import Environment
 from evergym.core.film import write_film
-from evergym.core.passes import begin, drift_of, play
+from evergym.core.passes import begin, drift_of, pass_length, play
 from evergym.core.strategy import Strategy
 from evergym.runs.saved import Run
 
 _MAX_FILMS = 3
 _MAX_COLUMNS = 10
+_MAX_EPISODES, _FEWEST_REPEATS = 2000, 4  # of each sequence, so that a report takes minutes at most
 _GAP = 6  # pixels between the sides of a film
 
 
-def _chart(curves: Mapping[str, Mapping[str, Any]]) -> str:
+def _chart(curves: Mapping[str, Mapping[str, Any]], stages: Sequence[str] | None) -> str:
     axes = charts.new_axes(10, 4)
     lines = []
     for own in curves.values():
@@ -36,10 +37,10 @@ def _chart(curves: Mapping[str, Mapping[str, Any]]) -> str:
             axes.fill_between(episodes, mean - width, mean + width, color=colour, alpha=0.18, lw=0)
     axes.set(xlabel="episode", ylabel="mean return")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if stages:
+        axes.set(xlabel="rounds", ylabel="share won", xticks=episodes, xticklabels=stages)
     axes.grid(alpha=0.25)
-    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
-    for text in axes.legend(lines, list(curves), fontsize=9, **place).get_texts():
-        text.set_parse_math(False)
+    charts.side_legend(axes, lines, list(curves))
     return charts.image_of(axes)
 
 
@@ -62,9 +63,10 @@ def _record(
             simulator = stack.enter_context(closing(env.simulator()))
             simulator.prepare_to_draw()
             begin(simulator, strategy, [sequence], np.random.default_rng(sequence))
-            for _ in range(length - 1):
-                play(simulator, strategy)
-            films.append(strategy_frames(simulator, strategy, 1, file_stride(simulator)))
+            for number in range(length - 1):
+                play(simulator, strategy, number)
+            last = range(length - 1, length)
+            films.append(strategy_frames(simulator, strategy, last, file_stride(simulator)))
         write_film(path, _side_by_side(films), simulator.fps / file_stride(simulator))
 
 
@@ -89,27 +91,35 @@ def section(runs: Sequence[Run], chosen: Chosen) -> dict[str, Any] | None:
     if len(drifts) > 1 or not (drift := drifts.pop()[1]):
         return None
     groups, curves, players = _groups(runs), {}, {}
+    length = pass_length(drift, None)
+    repeats = min(REPEATS, max(_MAX_EPISODES // length, _FEWEST_REPEATS))
     for group, members in groups.items():
         results = []
         for run in members[::-1]:
             strategies = choose(run.strategies(), chosen)
-            results.append(compare(envs[run.path], strategies)["strategies"])
+            found = compare(envs[run.path], strategies, repeats)
+            results.append(
+                {n: own.get("success_rate", own) for n, own in found["strategies"].items()}
+            )
         for name, strategy in strategies.items():
             label = f"{group}: {name}" if len(groups) > 1 and name != group else name
-            seeds = np.array([[own[name]["mean"] for own in results]])
-            curves[label] = curve(seeds) if len(members) > 1 else results[0][name]
+            seeds = [own[name] for own in results if name in own]  # some may still be warming up
+            means = np.array([[own["mean"] for own in seeds]])
+            curves[label] = estimate(means) if len(seeds) > 1 else seeds[0]
             players[label] = run.preview(held_out=True), strategy
-    first, length = next(iter(players)), len(next(iter(curves.values()))["mean"])
+    first, points = next(iter(players)), len(next(iter(curves.values()))["mean"])
     adapting = next((label for label, (_, own) in players.items() if own.needs_steps), first)
     frozen = [label for label in players if label.rpartition(" ")[2] == "none"]
     shown = list(dict.fromkeys([adapting, *frozen[-1:]]))
     sides = [players[label] for label in shown]
     return {
-        "chart": _chart(curves),
+        "chart": _chart(curves, found.get("stages")),
         "curves": curves,
-        "columns": np.unique(np.linspace(0, length - 1, _MAX_COLUMNS).round().astype(int)).tolist(),
+        "columns": np.unique(np.linspace(0, points - 1, _MAX_COLUMNS).round().astype(int)).tolist(),
+        "stages": found.get("stages"),
+        "length": length,
         "sequences": drift.sequences,
-        "repeats": REPEATS,
+        "repeats": repeats,
         "pooled": len(groups) < len(runs),
         "shown": shown,
         "films": [

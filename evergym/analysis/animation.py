@@ -51,11 +51,11 @@ def frames(
 
 
 def strategy_frames(
-    simulator: Simulator, strategy: Strategy, episodes: int, every: int = 1
+    simulator: Simulator, strategy: Strategy, episodes: range, every: int = 1
 ) -> Iterator[np.ndarray]:
     """As `frames`, for the next episodes of a pass that has begun."""
-    for _ in range(episodes):
-        for step, ended in enumerate(playing(simulator, strategy)):
+    for number in episodes:
+        for step, ended in enumerate(playing(simulator, strategy, number)):
             if ended or step % every == 0:
                 yield simulator.draw(0)
 
@@ -104,7 +104,7 @@ def watch(
             agent = next(iter(choose(saved.strategies(policy, env), strategy).values()))
             simulator.prepare_to_draw()
             begin(simulator, agent, [seed % len(drift.sequences)], np.random.default_rng(seed))
-            pictures = strategy_frames(simulator, agent, pass_length(drift, episodes), every)
+            pictures = strategy_frames(simulator, agent, range(pass_length(drift, episodes)), every)
         else:
             plain = saved.policy(policy)
             plain.network.check_fits(simulator.observation_space, simulator.action_space)

@@ -33,6 +33,12 @@ def image_of(axes: Axes) -> str:
     return data_uri("image/svg+xml", picture.getvalue())
 
 
+def side_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    for text in axes.legend(handles, labels, fontsize=9, **place).get_texts():
+        text.set_parse_math(False)
+
+
 def series(rows: Sequence[Mapping[str, Any]]) -> dict[tuple[str, str], np.ndarray]:
     """The (steps, value) points of each metric, and of each entry of one that is a dict."""
     found: dict[tuple[str, str], list[tuple[float, float]]] = {}

@@ -7,19 +7,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from evergym.analysis import adaptation_report, charts, courses
 from evergym.analysis.adaptation import Chosen
 from evergym.analysis.animation import embedded, record
 from evergym.analysis.evaluation import Episodes
+from evergym.analysis.pages import SUFFIXES, write_page
 from evergym.core.errors import EvergymError
-from evergym.core.files import check_suffix, write_atomically
+from evergym.core.files import check_suffix
 from evergym.core.jobs import Job, share_reaching
 from evergym.core.rollout import Rollout
 from evergym.registry.environments import default_task, task_type
-from evergym.runs.progress import format_score
 from evergym.runs.saved import Run
 
 _MAX_FILMS = 4
@@ -99,7 +98,7 @@ def report(
         if alone
         else Path("comparison.html")
     )
-    check_suffix(path, (".html", ".htm"))
+    check_suffix(path, SUFFIXES)
     if empty := [run for run in saved if not run.metrics]:
         raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
     curves = [charts.series(run.metrics) for run in saved]
@@ -110,15 +109,10 @@ def report(
                 metrics.setdefault(metric.replace("_", " "), {})[entry or str(run.path)] = (
                     charts.smoothed(points) if entry else points
                 )
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("evergym.analysis"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["score"] = format_score
     adaptation = adaptation_report.section(saved, strategies)
-    page = templates.get_template("report.html").render(
+    write_page(
+        path,
+        "report.html",
         runs=saved,
         summary=saved[0].summary,
         name=saved[0].path.resolve().name,
@@ -126,6 +120,4 @@ def report(
         adaptation=adaptation,
         **(_details(saved[0], curves[0], bool(adaptation)) if alone else {}),
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, page.encode())
     return path

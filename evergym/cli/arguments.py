@@ -133,6 +133,30 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         },
         "It takes every flag of `evergym train`. Each run has 5 million steps by default.",
     ),
+    "tournament": (
+        commands.tournament,
+        {
+            "agents": {
+                "metavar": "AGENT",
+                "nargs": "+",
+                "help": "a run, RUN:STRATEGY, a policy file, bundled or bundled:PATTERN",
+            },
+            "--env": {"metavar": "ID", "help": "by default, the first run's, or RoboSumo-v0"},
+            "--games": {"type": int, "help": "between each pair (8)"},
+            "--rounds": {"type": int, "help": "in a game (20)"},
+            "--bouts": {"type": int, "help": "in a round (3)"},
+            "--evolve": {"action": "store_true", "help": "then evolve a population of them"},
+            "--population": {"type": int, "help": "agents in it (1050)"},
+            "--epochs": {"type": int, "help": "of evolution (10)"},
+            "--epoch-games": {"type": int, "help": "in each epoch (1000)"},
+            "--play-all": {"action": "store_true", "help": "play its games, and draw no results"},
+            "--seed": {"type": int, "help": "chooses the games"},
+            "--out": {"metavar": "FILE", "help": "by default, tournament.html"},
+            "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
+            **_THREADS,
+        },
+        "Task fields and options are flags too, such as --masses paper.",
+    ),
     "report": (
         commands.report,
         {

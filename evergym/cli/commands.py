@@ -1,8 +1,9 @@
 """Each command calls evergym, and prints the result. Its docstring is its line of help."""
 
-import itertools
 import json
 from typing import Any
+
+import numpy as np
 
 import evergym
 from evergym.cli import flags
@@ -59,18 +60,31 @@ def resume(**arguments: Any) -> None:
     _announce(evergym.resume(**arguments))
 
 
-def _print_adaptation(result: dict[str, Any]) -> None:
+def _cells(estimate: dict[str, Any], scale: float = 1) -> list[str]:
     from evergym.runs.progress import format_score
 
+    cells = [format_score(mean) for mean in scale * np.atleast_1d(estimate["mean"])]
+    if estimate["interval"] is None:
+        return cells
+    widths = scale * np.atleast_1d(estimate["interval"])
+    return [f"{cell} ± {format_score(own, 2)}" for cell, own in zip(cells, widths, strict=True)]
+
+
+def _print_adaptation(result: dict[str, Any]) -> None:
     print(f"{result['env']}: {result['repeats']} passes of {', '.join(result['sequences'])}")
-    columns = []
+    has_rounds, columns = result["round"] > 1, []
     for name, own in result["strategies"].items():
-        widths = [f" ± {format_score(width, 2)}" for width in own["interval"] or ()]
-        cells = itertools.zip_longest(map(format_score, own["mean"]), widths, fillvalue="")
-        columns.append([name, *map("".join, cells)])
-    for episode, row in enumerate(zip(*columns, strict=True)):
-        print(f"{episode or 'episode':>7}" + "".join(f"{cell:>18}" for cell in row))
-    print("mean return" + ", with its 95% interval" * bool(widths))
+        if has_rounds:
+            cells = [*_cells(own["success_rate"], 100), *_cells(own["last_quarter"], 100)]
+        else:
+            cells = _cells(own)
+        columns.append([name, *cells])
+    labels = ["rounds", *result["stages"], "last quarter"] if has_rounds else ["episode"]
+    for number, row in enumerate(zip(*columns, strict=True)):
+        label = labels[number] if number < len(labels) else number
+        print(f"{label:>12}" + "".join(f"{cell:>18}" for cell in row))
+    measure = "percentage of episodes won" if has_rounds else "mean return"
+    print(measure + ", with its 95% interval" * (result["repeats"] > 1))
 
 
 def evaluate(as_json: bool = False, **arguments: Any) -> None:
@@ -140,6 +154,26 @@ def play(**arguments: Any) -> None:
 def thinning(**arguments: Any) -> None:
     """train with ever fewer levels rewarded, and plot the levels reached"""
     print(evergym.thinning(**arguments))
+
+
+def tournament(agents: list[str], as_json: bool = False, **arguments: Any) -> None:
+    """rate agents by games against each other, and evolve a population of them"""
+    result = evergym.tournament(*agents, **{"out": "tournament.html", **arguments})
+    if as_json:
+        print(json.dumps(result))
+        return
+    width = max(len(agent["name"]) for agent in result["agents"])
+    print(f"{'':<{width}}  {'body':<8} {'policy':<7} {'strategy':<9} {'rating':>11} {'won':>5}")
+    for own in result["agents"]:
+        kind = f"{own['body']:<8} {own['policy']:<7} {own['strategy']:<9}"
+        rating = f"{own['rating']:5.1f} ± {own['deviation']:.1f}"
+        alive = (
+            f"  {own['population'][0]:>5} → {own['population'][-1]}" if "population" in own else ""
+        )
+        print(f"{own['name']:<{width}}  {kind} {rating} {own['win_rate']:5.0%}{alive}")
+    if "evolution" in result:
+        print(f"→ is each type's number before and after evolution, {result['evolution']['label']}")
+    print(result["page"])
 
 
 def report(runs: list[str], out: str | None = None) -> None:

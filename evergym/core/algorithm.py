@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from evergym.core.errors import EvergymError
 from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
 from evergym.core.settings import Settings
@@ -41,6 +42,10 @@ class Algorithm(ABC):
 
     def __init__(self, config: Any, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
+
+    def start_from(self, policy: Policy) -> None:
+        """Before the first iteration: take this policy's weights in place of fresh ones."""
+        raise EvergymError("this algorithm makes its own first policy")
 
     @abstractmethod
     def iterate(self) -> dict[str, Any]:

@@ -97,6 +97,18 @@ class Policy:
         actions = network.actions(rows)
         return actions if is_batch else actions[0], (memory,) if network.has_memory else None
 
+    def fitted_to(self, network: Network) -> Self:
+        """As a policy of this network. It may have more inputs, after its own, which it ignores."""
+        own, added = self.network, network.num_inputs - self.network.num_inputs
+        for name in SHAPE:
+            if (theirs := getattr(own, name)) != (wanted := getattr(network, name)):
+                raise EvergymError(f"the policy has {name} = {theirs}, and the learner {wanted}")
+        rest = own.matrices[0][1] * own.num_inputs
+        weights = np.insert(self.weights, rest, np.zeros(added * own.matrices[0][1]))
+        if (normaliser := self.normaliser) is not None:
+            normaliser = np.hstack([normaliser, np.repeat([[0], [1]], added, 1)], dtype=np.float32)
+        return type(self)(network, weights, normaliser)
+
     def to_bytes(self, **notes: Any) -> bytes:
         network = self.network
         description = {

@@ -48,7 +48,7 @@ class Rollout:
             self.observation_scale = probe.observation_scale
             self.hides_state, self.preview_steps = probe.hides_state, probe.preview_steps
             self.level_names, self.drift = probe.level_names, probe.drift
-            self._python_lanes = probe.rollout_lanes
+            self.bundle, self._python_lanes = probe.bundle, probe.rollout_lanes
             self._fused = probe.step_address is not None
             # Compile now, so that no run is charged for it.
             probe.advance(np.array([RESET], np.uint8), None)

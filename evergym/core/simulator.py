@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ MAX_THREADS = 1024
 
 TRAITS = (
     *("fps", "observation_names", "observation_scale", "hides_state", "preview_steps"),
-    *("level_names", "action_names", "keys", "drift", "joins_episodes", "rollout_lanes"),
+    *("level_names", "action_names", "keys", "drift", "joins_episodes", "rollout_lanes", "bundle"),
 )
 
 
@@ -30,6 +31,13 @@ class Drifting(NamedTuple):
 
     sequences: tuple[str, ...]
     """The names of those that a pass may follow."""
+
+    round: int = 1
+    """The episodes that an agent plays before it next adapts."""
+
+    @property
+    def rounds(self) -> int:
+        return self.episodes // self.round
 
 
 class Simulator(ABC):
@@ -71,6 +79,9 @@ class Simulator(ABC):
 
     rollout_lanes: int = 16
     """How many lanes a rollout steps together from Python."""
+
+    bundle: Path | None = None
+    """A folder of trained policies for it, which come with its package."""
 
     step_address: int | None = None
     """Set where a rollout may call the compiled step in place of `advance`."""

@@ -23,6 +23,9 @@ class Experience(NamedTuple):
     returns: np.ndarray
     lengths: np.ndarray
     terminated: np.ndarray
+    successes: np.ndarray
+    ends_round: bool = True
+    """Where a drift has rounds of several episodes, an agent adapts only after the last of each."""
 
 
 class Strategy(ABC):

@@ -21,6 +21,7 @@ from evergym.nets.functional import forward, memory_size
 
 STRETCH = 10  # steps that an LSTM's gradient goes back
 VARIANCE_FLOOR = 1e-4  # so that an input that has hardly varied yet is not blown up
+_INHERITED_STEPS = 1e6
 
 
 class Batch(NamedTuple):
@@ -45,9 +46,19 @@ class Batch(NamedTuple):
     critic_memory: Tensor
 
 
+def packed(batch: Batch) -> Batch:
+    """With as few stretches of mere padding as the longest lane allows."""
+    real = batch.real[:, ::STRETCH]
+    kept = real.argsort(dim=1, descending=True, stable=True)[:, : max(int(real.sum(1).max()), 1)]
+    lanes = torch.arange(len(real))[:, None]
+    return Batch(
+        *(own.unflatten(1, (real.shape[1], -1))[lanes, kept].flatten(1, 2) for own in batch)
+    )
+
+
 def joined(batches: Sequence[Batch]) -> Batch:
     """Each lane's episodes, one after another."""
-    return Batch(*(torch.cat(parts, 1) for parts in zip(*batches, strict=True)))
+    return packed(Batch(*(torch.cat(parts, 1) for parts in zip(*batches, strict=True))))
 
 
 def average(values: Tensor, real: Tensor) -> Tensor:
@@ -148,6 +159,13 @@ class ActorCritic:
             memory,
             critic_memory,
         )
+
+
+def inherit_moments(moments: Any, normaliser: np.ndarray) -> None:
+    """Set running moments to a trained policy's normaliser, firmly enough that they move slowly."""
+    mean, deviation = normaliser.astype(float)
+    moments.mean, moments.var = mean, np.maximum(deviation**2 - VARIANCE_FLOOR, 0)
+    moments.count = _INHERITED_STEPS
 
 
 def discounted(rows: np.ndarray, factor: float) -> np.ndarray:

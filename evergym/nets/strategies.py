@@ -1,5 +1,6 @@
 """The strategies of an actor and its critic: no adaptation, tracking, and RL²."""
 
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,14 @@ from torch import Tensor
 
 from evergym.core.spaces import features
 from evergym.core.strategy import Experience, Strategy
-from evergym.nets.actor_critic import ActorCritic, average, clipped_loss, standardised
+from evergym.nets.actor_critic import (
+    ActorCritic,
+    Batch,
+    average,
+    clipped_loss,
+    joined,
+    standardised,
+)
 from evergym.nets.devices import one_thread
 from evergym.nets.functional import forward, memory_size
 from evergym.wrappers.trial import feedback
@@ -53,10 +61,32 @@ class Sampling(Strategy):
         self.begin(self.parameters)
 
 
-class Tracking(Sampling):
-    """PPO goes on learning, in each lane apart, from each episode as it ends."""
+class Learning(Sampling):
+    """Changes its parameters after each round."""
 
     needs_steps = True
+    critic_weights: Tensor
+
+    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
+        super().reset(num_lanes, rng)
+        self.critic_weights = self.agent.critic_weights
+        self._round: list[Batch] = []
+
+    @abstractmethod
+    def adapt(self, batch: Batch) -> Tensor:
+        """The parameters for the round after this one."""
+
+    @one_thread()
+    def learn(self, episodes: Experience) -> None:
+        parameters = self.parameters
+        self._round.append(self.agent.digest(episodes, parameters, self.critic_weights))
+        if episodes.ends_round:
+            parameters, self._round = self.adapt(joined(self._round)), []
+        self.begin(parameters)
+
+
+class Tracking(Learning):
+    """PPO goes on learning, in each lane apart."""
 
     def __init__(self, agent: ActorCritic, rate: float, epochs: int, clip_range: float) -> None:
         super().__init__(agent)
@@ -70,18 +100,18 @@ class Tracking(Sampling):
         ]
         # Adam treats each number apart, so this is one optimiser for each lane.
         self._adam = torch.optim.Adam(self._own, self.rate, eps=1e-5, fused=True)
+        self.critic_weights = self._own[1]
         self.begin(self._own[0])
 
-    def learn(self, episodes: Experience) -> None:
+    def adapt(self, batch: Batch) -> Tensor:
         agent, (parameters, critic) = self.agent, self._own
-        batch = agent.digest(episodes, parameters, critic)
         advantages = standardised(batch.advantages, batch.real)
         for _ in range(self.epochs):
             losses = clipped_loss(agent.log_ratios(parameters, batch), advantages, self.clip_range)
             self._adam.zero_grad()
             average(losses + agent.value_errors(critic, batch), batch.real).sum().backward()
             self._adam.step()
-        self.begin(parameters)
+        return parameters
 
 
 class RL2(Sampling):

@@ -74,7 +74,7 @@ def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
     return {"default": {}, "none": {}} | {k: whole(v) for k, v in tables.get(algorithm, {}).items()}
 
 
-def _seated(game: Callable[..., Simulator], player: int | None, **arguments: Any) -> Simulator:
+def _seated(game: Callable[..., Any], player: int | None, **arguments: Any) -> Simulator:
     from evergym.wrappers.versus import Versus
 
     return game(**arguments) if player is None else Versus(game(**arguments), player)

@@ -78,14 +78,16 @@ def drift(
     *sequences: Mapping[str, Any],
     episodes: int | None = None,
     every: int = 1,
+    rounds: bool = False,
     restart: bool = False,
     **schedules: Any,
 ) -> Callable[[Simulator], Simulator]:
     """For `wrap`: each named field of the task follows a schedule, a list or a function.
 
-    Each value lasts for `every` episodes. A pass lasts `episodes`, by default as long as the
-    longest schedule; with `restart` another then begins, and without, the schedules go on. Given
-    several dicts of schedules, each pass follows one of them at random.
+    Each value lasts for `every` episodes. With `rounds`, those are a round, and strategies adapt
+    only between rounds. A pass lasts `episodes`, by default as long as the longest schedule; with
+    `restart` another then begins, and without, the schedules go on. Given several dicts of
+    schedules, each pass follows one of them at random.
     """
 
     def plain(own: Any) -> Any:
@@ -98,6 +100,7 @@ def drift(
 
     settings: dict[str, Any] = {} if episodes is None else {"episodes": episodes}
     settings |= {} if every == 1 else {"every": every}
+    settings |= {"rounds": rounds} if rounds else {}
     settings |= {"restart": restart} if restart else {}
     return Named("drift", [plain(own) for own in sequences], plain(schedules) | settings)
 

@@ -48,6 +48,9 @@ class RunSettings(Settings):
     wrap: Annotated[tuple[str, ...], BeforeValidator(_as_text)] = Field(
         (), description="wrappers, innermost first: names, or as in 'noisy-tv(size=64)'"
     )
+    start_from: str | None = Field(
+        None, description="a run or a policy file, whose weights the learner begins with"
+    )
     hide: float = Field(
         0, ge=0, lt=1, description="move each of the task's constants by up to this share, by seed"
     )

@@ -25,7 +25,8 @@ def _status(row: dict[str, Any]) -> str:
         f"{name} {value if isinstance(value, int) else format_score(value)}"
         for name, value in numbers[:3]
     ]
-    return ", ".join([f"{row['steps'] / 1e6:.1f}M steps", *shown])
+    steps = [f"{row['steps'] / 1e6:.1f}M steps"] if "steps" in row else []
+    return ", ".join([*steps, *shown])
 
 
 @contextmanager

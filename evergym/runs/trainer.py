@@ -6,8 +6,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from evergym.core.algorithm import Agent, draw_seeds
+from evergym.core.errors import EvergymError
 from evergym.core.jobs import Job
 from evergym.core.passes import follow, pass_length
+from evergym.core.policy import Policy
+from evergym.core.policy_files import find_policies
 from evergym.core.rollout import Rollout
 from evergym.runs.config import RunConfig, algorithm_type
 
@@ -33,6 +36,19 @@ class Trainer:
             self.algorithm.restore(checkpoint["algorithm"])
             self.algorithm.finished = checkpoint.get("finished", False)
             self.algorithm.rng.bit_generator.state = checkpoint["rng"]
+        elif config.start_from:
+            self._start_from(config.start_from)
+
+    def _start_from(self, name: str) -> None:
+        files = find_policies(name, "start_from", self.rollout.bundle)
+        if len(files) > 1:
+            raise EvergymError(f"start_from takes one policy, and {name!r} names {len(files)}")
+        policy = Policy.load(files[0])
+        try:
+            policy.network.check_fits(self.rollout.observation_space, self.rollout.action_space)
+            self.algorithm.start_from(policy)
+        except EvergymError as error:
+            raise EvergymError(f"cannot start from {name!r}: {error}") from None
 
     def _stream(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.config.seed, spawn_key=purpose))
@@ -52,7 +68,7 @@ class Trainer:
             strategy = next(iter(self.algorithm.strategies().values()))
             repeats = -(-episodes // (len(drift.sequences) * pass_length(drift, None)))
             [seed] = draw_seeds(rng, 1)
-            returns = follow(rollout.env, strategy, repeats, None, seed, rollout.threads)
+            returns, _ = follow(rollout.env, strategy, repeats, None, seed, rollout.threads)
             return {"score": float(returns.mean())}
         scores = rollout.run([Job(agent.policy, agent.task, s) for s in draw_seeds(rng, episodes)])
         levels = {"mean_level": float(scores.levels.mean())} if rollout.level_names else {}

@@ -68,14 +68,16 @@ class Drift(Wrapper):
         *sequences: Mapping[str, Any],
         episodes: int | None = None,
         every: int = 1,
+        rounds: bool = False,
         restart: bool = False,
         **schedules: Any,
     ) -> None:
         super().__init__(inner)
         if inner.drift:
             raise EvergymError("this environment drifts already; give one drift all the fields")
-        if not isinstance(restart, bool):
-            raise EvergymError(f"restart must be True or False, not {restart!r}")
+        for name, flag in ("restart", restart), ("rounds", rounds):
+            if not isinstance(flag, bool):
+                raise EvergymError(f"{name} must be True or False, not {flag!r}")
         given = [*sequences, *[schedules] * bool(schedules)]
         if not given or not all(isinstance(own, Mapping) and own for own in given):
             raise EvergymError("a drift needs a schedule, as in drift(FIELD=linear(0, 1, 10))")
@@ -96,7 +98,10 @@ class Drift(Wrapper):
         span = longest if episodes is None else checked_count("episodes", episodes, MAX_EPISODES)
         if span > _MAX_WALKED * every and any(schedule.is_random for schedule in followed):
             raise EvergymError(f"a pass of a random schedule has at most {_MAX_WALKED:,} values")
-        self.drift = Drifting(span, tuple("+".join(own) for own in self._sequences))
+        if rounds and span % every:
+            raise EvergymError(f"{span} episodes are not whole rounds of {every}")
+        names = tuple("+".join(own) for own in self._sequences)
+        self.drift = Drifting(span, names, every if rounds else 1)
         self._bases, self._checked = list(inner.tasks), inner.tasks[0]
         self._check(self._checked)
         self._streams = unseeded_streams(inner.num_lanes)

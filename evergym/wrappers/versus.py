@@ -1,7 +1,5 @@
 """One player of a game, against the opponent that the task names."""
 
-import glob
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +8,10 @@ from evergym.core.compiled.jit import kernel
 from evergym.core.compiled.maths import uniform
 from evergym.core.compiled.memory import elements
 from evergym.core.errors import EvergymError
-from evergym.core.game import PLAYERS
+from evergym.core.game import PLAYERS, Game
 from evergym.core.policy import Policy
-from evergym.core.simulator import RESET, STEP, Simulator, Wrapper
+from evergym.core.policy_files import BUNDLED, find_policies, is_bundled
+from evergym.core.simulator import RESET, STEP, Wrapper
 from evergym.core.streams import next_generator, unseeded_streams
 from evergym.core.task import Task
 
@@ -27,39 +26,31 @@ def _draw(streams: np.ndarray, lanes: np.ndarray, shares: np.ndarray) -> None:
             shares[row, index] = uniform(elements(streams), lanes[row])
 
 
-def _files(name: str) -> list[Path]:
-    path = Path(name).expanduser()
-    found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))))  # noqa: PTH207
-    files = [own / "policies" / "default.safetensors" if own.is_dir() else own for own in found]
-    if not files or not all(own.is_file() for own in files):
-        raise EvergymError(
-            f"opponent {name!r} is not {', '.join(SCRIPTED)}, a run with a policy, or a policy file"
-        )
-    return files
-
-
 class Versus(Wrapper):
     """The opponent's actions must be bounded and continuous. A policy takes its mean action."""
 
-    def __init__(self, game: Simulator, player: int = 0) -> None:
+    inner: Game
+
+    def __init__(self, game: Game, player: int = 0) -> None:
         super().__init__(game)
         self.player, self._own, self._other = player, PLAYERS[player], PLAYERS[1 - player]
         seen: Any = game.observation_space
         done: Any = game.action_space
         self.game_spaces = seen, done
         self.observation_space, self.action_space = seen[self._own], done[self._own]
-        self._spaces = seen[self._other], done[self._other]
+        self._other_space, self.bundle = done[self._other], game.bundle_of(self._own)
         names: Any = game.observation_names
         self.observation_names = names and names[player]
         self.library: dict[str, Policy] = {}
         """The policies that tasks have named, and any that a caller has put here for them to."""
 
         self._matches: dict[str, list[str]] = {}
+        self._seen: dict[str, Any] = {}  # the live observations of each
         self._pools: dict[tuple[str, ...], list[str]] = {}
         self._streams = unseeded_streams(game.num_lanes)
         self._opponents = np.full(game.num_lanes, "", object)
         self._memory = np.zeros((game.num_lanes, 0), np.float32)
-        self._actions = np.zeros((game.num_lanes, *self._spaces[1].shape), np.float32)
+        self._actions = np.zeros((game.num_lanes, *self._other_space.shape), np.float32)
         self.check_task(game.tasks[0])
 
     @property
@@ -85,10 +76,14 @@ class Versus(Wrapper):
         if name in SCRIPTED or name in self.library:
             return [name]
         if name not in self._matches:
-            policies = {str(path): Policy.load(path) for path in _files(name)}
+            bundle = self.inner.bundle_of(self._other)
+            policies = {
+                f"{BUNDLED}:{path.stem}" if is_bundled(name) else str(path): Policy.load(path)
+                for path in find_policies(name, "opponent", bundle)
+            }
             for policy in policies.values():
                 try:
-                    policy.network.check_fits(*self._spaces)
+                    self.inner.view_for(self._other, policy.network)
                 except EvergymError as error:
                     cause = f"opponent {name!r} was made for another body or game: {error}"
                     raise EvergymError(cause) from None
@@ -122,13 +117,16 @@ class Versus(Wrapper):
         self._opponents[lane], self._memory[lane] = pool[place], 0
 
     def _act(self, name: str, lanes: np.ndarray) -> Any:
-        space = self._spaces[1]
+        space = self._other_space
         if name == "still":
             return 0
         if name == "random":
             _draw(self._streams, lanes, shares := np.empty((len(lanes), space.low.size)))
             return space.low + shares.reshape(-1, *space.shape) * (space.high - space.low)
-        policy, seen = self.library[name], self.inner.observations[self._other][lanes]
+        policy = self.library[name]
+        if name not in self._seen:
+            self._seen[name] = self.inner.view_for(self._other, policy.network).observations
+        seen = self._seen[name][lanes]
         size = policy.network.memory_size * policy.network.has_memory
         if (lacking := size - self._memory.shape[1]) > 0:
             self._memory = np.pad(self._memory, [(0, 0), (0, lacking)])

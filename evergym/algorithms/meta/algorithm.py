@@ -9,6 +9,7 @@ from evergym.algorithms.meta.config import MetaConfig
 from evergym.core.algorithm import Agent, Algorithm
 from evergym.core.errors import EvergymError, missing_extra
 from evergym.core.passes import needed_drift
+from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
 from evergym.core.spaces import check_actions
 from evergym.core.strategy import Strategy
@@ -22,8 +23,8 @@ class MetaPPO(Algorithm):
 
     def __init__(self, config: MetaConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         super().__init__(config, rollout, rng)
-        if needed_drift(rollout.drift, "meta-ppo").episodes < 2:
-            raise EvergymError("meta-ppo needs a drift of at least two episodes")
+        if needed_drift(rollout.drift, "meta-ppo").rounds < 2:
+            raise EvergymError("meta-ppo needs a drift of at least two episodes, or rounds")
         check_actions(rollout.action_space, "meta-ppo")
         if config.gain_steps and not isinstance(rollout.action_space, Box):
             raise EvergymError("only continuous actions have gains; set gain_steps to 0")
@@ -34,6 +35,9 @@ class MetaPPO(Algorithm):
         except ImportError:
             raise missing_extra("meta-ppo", "sb3") from None
         self.learner = MetaLearner(config, rollout, rng)
+
+    def start_from(self, policy: Policy) -> None:
+        self.learner.start_from(policy)
 
     def iterate(self) -> dict[str, Any]:
         return self.learner.learn()

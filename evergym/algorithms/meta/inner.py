@@ -11,9 +11,8 @@ from torch.nn.functional import softplus
 
 from evergym.algorithms.meta.config import MetaConfig
 from evergym.algorithms.meta.gains import Gains
-from evergym.core.strategy import Experience
 from evergym.nets.actor_critic import ActorCritic, Batch, average, joined, standardised
-from evergym.nets.strategies import Sampling
+from evergym.nets.strategies import Learning
 
 _LARGEST_BOOST = 2.5  # as a logarithm
 
@@ -59,10 +58,8 @@ class Adapter:
         return vmap(one)(history, log_gains)
 
 
-class Adapting(Sampling):
-    """Acts with φ, which it makes afresh from θ and its last few episodes."""
-
-    needs_steps = True
+class Adapting(Learning):
+    """Acts with φ, which it makes afresh from θ and its last few rounds."""
 
     def __init__(self, adapter: Adapter, adapts: np.ndarray | None = None) -> None:
         """`adapts` says which lanes do; the others keep θ."""
@@ -76,14 +73,12 @@ class Adapting(Sampling):
         self.mask = self.agent.tensor(np.ones(num_lanes) if self.adapts is None else self.adapts)
 
     @torch.no_grad()
-    def learn(self, episodes: Experience) -> None:
-        adapter, agent = self.adapter, self.agent
-        self.history.append(agent.digest(episodes, self.parameters, agent.critic_weights))
+    def adapt(self, batch: Batch) -> Tensor:
+        self.history.append(batch)
         if not self.mask.any():
-            self.begin(agent.parameters)
-            return
-        if adapter.gains:
-            self.log_gains = adapter.gains.fit(self.history[-1]) * self.mask[:, None]
+            return self.agent.parameters
+        if self.adapter.gains:
+            self.log_gains = self.adapter.gains.fit(batch) * self.mask[:, None]
         history = joined(self.history)
         history = history._replace(real=history.real * self.mask[:, None])
-        self.begin(adapter.adapt(history, self.log_gains))
+        return self.adapter.adapt(history, self.log_gains)

@@ -26,6 +26,7 @@ from evergym.nets.actor_critic import (
     average,
     clipped_loss,
     discounted,
+    inherit_moments,
 )
 from evergym.nets.chance import seeded
 from evergym.nets.devices import arrays, check_device, one_thread, tensors
@@ -78,6 +79,13 @@ class MetaLearner:
         self.has_adapted = False
         self._rescale()
 
+    def start_from(self, policy: Policy) -> None:
+        policy, agent = policy.fitted_to(self.agent.actor), self.agent
+        assert policy.normaliser is not None
+        agent.parts(agent.parameters.detach())[0].copy_(agent.tensor(policy.weights))
+        inherit_moments(self.moments["seen"], policy.normaliser)
+        self._rescale()
+
     def _rescale(self) -> None:
         seen, changes, returns = (np.sqrt(m.var + VARIANCE_FLOOR) for m in self.moments.values())
         self.agent.normaliser = np.array([self.moments["seen"].mean, seen], np.float32)
@@ -95,25 +103,29 @@ class MetaLearner:
     def gather(self) -> tuple[Passes, dict[str, Any]]:
         """Consecutive episodes in each lane, adapting between them as a test would."""
         config, drift, rollout = self.config, self.drift, self.rollout
-        lanes, count = config.num_envs, min(config.horizon, drift.episodes)
+        lanes, count = config.num_envs, min(config.horizon, drift.rounds)
         self.has_adapted = rollout.steps >= config.warm_up
         adapts = (np.arange(lanes) >= int(config.unadapted * lanes)) & self.has_adapted
         strategy, batches, log_gains, outcomes = Adapting(self.adapter, adapts), [], [], []
         sequences = self.rng.permutation(max(lanes, len(drift.sequences))) % len(drift.sequences)
         with closing(rollout.env.simulator(lanes, rollout.threads)) as simulator:
-            begin(simulator, strategy, sequences[:lanes].tolist(), self.rng, drift.episodes - count)
+            begin(simulator, strategy, sequences[:lanes].tolist(), self.rng, drift.rounds - count)
             for _ in range(count):
                 log_gains.append(strategy.log_gains)
-                self._measure(episodes := play(simulator, strategy))
+                for number in range(drift.round):
+                    self._measure(episodes := play(simulator, strategy, number))
+                    outcomes.append([episodes.returns, episodes.lengths, episodes.successes])
                 batches.append(strategy.history[-1])
-                outcomes.append([episodes.returns, episodes.lengths])
-        returns, lengths = np.array(outcomes).swapaxes(0, 1)
+        returns, lengths, successes = np.array(outcomes).swapaxes(0, 1)
         rollout.steps += int(lengths.sum())
+        metrics = {"mean_return": returns.mean(), "episode_length": lengths.mean()}
+        if drift.round > 1:
+            metrics["success_rate"] = successes.mean()
+        returns = returns.reshape(count, drift.round, lanes).sum(axis=1)
         # An episode shapes the next few φ, and so has a part in how well they do.
         surprises = (returns - returns.mean(axis=1, keepdims=True)) * adapts
         later = np.array([surprises[n + 1 :][: config.history].sum(0) for n in range(count)])
         credits = self.agent.tensor(later * config.credit / self.agent.reward_scale)
-        metrics = {"mean_return": returns.mean(), "episode_length": lengths.mean()}
         return Passes(batches, log_gains, credits, strategy.mask), metrics
 
     def losses(self, parameters: Tensor, batch: Batch) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from evergym.nets.actor_critic import STRETCH, Batch, standardised
+from evergym.nets.actor_critic import STRETCH, Batch, packed, standardised
 
 
 def _stacked(parts: Sequence[Tensor]) -> Tensor:
@@ -19,7 +19,10 @@ def _stacked(parts: Sequence[Tensor]) -> Tensor:
 
 
 class Passes:
-    """Consecutive episodes of each lane. One is named by its number, from 1, and its lane."""
+    """Consecutive episodes of each lane. One is named by its number, from 1, and its lane.
+
+    Where the drift has rounds, a whole round counts as one episode here.
+    """
 
     def __init__(
         self, batches: Sequence[Batch], log_gains: Sequence[Tensor], credits: Tensor, adapts: Tensor
@@ -43,13 +46,13 @@ class Passes:
             yield torch.as_tensor(chosen // lanes + first), torch.as_tensor(chosen % lanes)
 
     def episodes(self, numbers: Tensor, lanes: Tensor) -> Batch:
-        return Batch(*(column[numbers, lanes] for column in self.outer))
+        return packed(Batch(*(column[numbers, lanes] for column in self.outer)))
 
     def history(self, numbers: Tensor, lanes: Tensor, length: int) -> Batch:
         """What each of these episodes was adapted from."""
         before = (numbers[:, None] + torch.arange(-min(length, self.shape[0]), 0)).clamp(min=0)
         history = Batch(*(column[before, lanes[:, None]].flatten(1, 2) for column in self.data))
-        return history._replace(real=history.real * self.adapts[lanes, None])
+        return packed(history._replace(real=history.real * self.adapts[lanes, None]))
 
     def stretches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Where no lane adapts: as many groups as `shuffled` gives, with the episodes mixed."""

@@ -39,6 +39,10 @@ class PPO(Algorithm):
     def training_env(self) -> Environment:
         return self.rollout.env
 
+    def start_from(self, policy: Policy) -> None:
+        self.learner.start_from(policy)
+        self.peak = self.learner.policy()
+
     def iterate(self) -> dict[str, Any]:
         episodes, metrics = self.learner.learn(self.rollout.steps)
         self.rollout.steps += self.config.num_envs * self.config.n_steps

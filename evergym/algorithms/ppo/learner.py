@@ -18,7 +18,7 @@ from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.forward import MAX_DEVIATIONS
 from evergym.core.policy import Policy
-from evergym.nets.actor_critic import VARIANCE_FLOOR, ActorCritic
+from evergym.nets.actor_critic import VARIANCE_FLOOR, ActorCritic, inherit_moments
 from evergym.nets.chance import seeded
 from evergym.nets.devices import arrays, check_device, one_thread, tensors
 from evergym.nets.layers import adam_state, restore_adam
@@ -108,6 +108,12 @@ class Learner:
             moments: Any = self.scaled.obs_rms
             normaliser = np.array([moments.mean, np.sqrt(moments.var + VARIANCE_FLOOR)], np.float32)
         return Policy(self.network, models.actor_weights(self.model).cpu().numpy(), normaliser)
+
+    def start_from(self, policy: Policy) -> None:
+        policy = policy.fitted_to(self.network)
+        models.set_actor_weights(self.model, self.network, torch.tensor(policy.weights))
+        if self.scaled and policy.normaliser is not None:
+            inherit_moments(self.scaled.obs_rms, policy.normaliser)
 
     def actor_critic(self) -> ActorCritic:
         config, model, scale = self.config, self.model, 1.0

@@ -1,5 +1,6 @@
 """Builds the Stable-Baselines3 model for a config, and exports its networks."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from types import SimpleNamespace
@@ -123,11 +124,27 @@ def _layers(policy: Any, lstm: Any, linears: Iterable[Any]) -> list[Tensor]:
     return parts + [part for layer in linears for part in (layer.weight.T, layer.bias)]
 
 
+def _actor_layers(policy: Any) -> list[Tensor]:
+    linears = *policy.mlp_extractor.policy_net[::2], policy.action_net
+    return _layers(policy, getattr(policy, "lstm_actor", None), linears)
+
+
+@torch.no_grad()
+def set_actor_weights(model: Any, network: Network, weights: Tensor) -> None:
+    parts, lstm = _actor_layers(model.policy), getattr(model.policy, "lstm_actor", None)
+    if lstm is not None and network.lstm is not None:  # its two biases are one in a `Network`
+        parts[2 * network.lstm + 2] = lstm.bias_ih_l0
+        lstm.bias_hh_l0.zero_()
+    if isinstance(model.action_space, spaces.MultiBinary):
+        rest, pairs = weights.tensor_split([-math.prod(network.matrices[-1])])
+        weights = torch.cat([rest, pairs.view(-1, 2).diff().flatten()])
+    for part, own in zip(parts, weights.split([part.numel() for part in parts]), strict=True):
+        part.copy_(own.view(part.shape))
+
+
 @torch.no_grad()
 def actor_weights(model: Any) -> Tensor:
-    policy = model.policy
-    linears = *policy.mlp_extractor.policy_net[::2], policy.action_net
-    parts = _layers(policy, getattr(policy, "lstm_actor", None), linears)
+    parts = _actor_layers(model.policy)
     if isinstance(model.action_space, spaces.MultiBinary):  # a logit becomes the outputs 0 and it
         parts[-2:] = (torch.stack([0 * part, part], dim=-1) for part in parts[-2:])
     return torch.cat([part.flatten() for part in parts])

@@ -50,6 +50,11 @@ class SelfPlay(PPO):
         name = f"version-{len(self.versions):05}"
         self.versions[name] = self.simulator.library[name] = policy
 
+    def start_from(self, policy: Policy) -> None:
+        super().start_from(policy)
+        self.versions = {}
+        self._keep(self.learner.policy())
+
     def iterate(self) -> dict[str, Any]:
         config, task = self.config, cast(GameTask, self.rollout.env.task)
         names = list(self.versions)[int((1 - config.newest) * len(self.versions)) :]

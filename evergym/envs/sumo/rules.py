@@ -11,10 +11,12 @@ from evergym.envs.sumo.senses import MAX_FORCE
 
 TERMS = "reward_outcome", "reward_control", "reward_approach", "reward_push"
 OUTCOME, _CONTROL, _APPROACH, _PUSH = range(len(TERMS))
-RULES = np.dtype([(name, float) for name in ("bout_steps", "prize", "shaping", "approach")])
+RULES = np.dtype(
+    [(name, float) for name in ("bout_steps", "prize", "shaping", "approach", "retreat")]
+)
 IN, FELL, OFF = range(3)
 
-_LOWEST, _FURTHEST = 0.29, 2.1  # of a torso that is still in
+_LOWEST, FURTHEST = 0.29, 2.1  # of a torso that is still in
 _CONTROL_COST, _PUSH_COST = 0.1, 10
 
 
@@ -61,14 +63,15 @@ def judge(
             for motor in range(motors[player], motors[player + 1]):
                 effort += ctrl[lane, motor] ** 2
             control = -shaping * _CONTROL_COST * effort
-            approach = shaping * rules[lane]["approach"] * max(moved / (SUBSTEPS * TIMESTEP), 0)
+            weight = rules[lane]["approach"] if moved > 0 else rules[lane]["retreat"]
+            approach = shaping * weight * moved / (SUBSTEPS * TIMESTEP)
             push = -shaping * _PUSH_COST * math.exp(-math.hypot(other[0], other[1]))
             terms[OUTCOME, lane, player], terms[_CONTROL, lane, player] = 0, control
             terms[_APPROACH, lane, player], terms[_PUSH, lane, player] = approach, push
             rewards[lane, player] = control + approach + push
             places[lane, player, 0], places[lane, player, 1] = own[0], own[1]
             is_off, is_low = (
-                max(abs(own[0]), abs(own[1])) >= _FURTHEST,
+                max(abs(own[0]), abs(own[1])) >= FURTHEST,
                 own[2] - MAT_HEIGHT < _LOWEST,
             )
             standing[lane, player] = OFF if is_off else FELL if is_low else IN

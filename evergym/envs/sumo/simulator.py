@@ -1,17 +1,18 @@
 """RoboSumo as a game: its spaces, masses, start and outcomes."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
-from evergym.core.game import PLAYERS
+from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator
-from evergym.envs.sumo import rules
+from evergym.envs.sumo import egocentric, rules
 from evergym.envs.sumo.arena import sumo_model
-from evergym.envs.sumo.senses import MAX_FORCE, senses
-from evergym.envs.sumo.task import SumoTask
+from evergym.envs.sumo.senses import MAX_FORCE, Senses, senses
+from evergym.envs.sumo.task import SumoTask, View
 
 _START_RADIUS, _START_HEIGHT = 1.15, 1.25
 _BUG = 2.30966  # kg
@@ -19,7 +20,20 @@ _PAPER_MASSES = {"bug": _BUG, "ant": 1.3 * _BUG, "spider": 3 * 1.3 * _BUG}
 _REASONS = {rules.IN: "time", rules.FELL: "fell", rules.OFF: "off the mat"}
 
 
-class Sumo(MujocoSimulator):
+def _views(own: Senses, creature: str, num_lanes: int) -> dict[str, PlayerView]:
+    bounds = np.where(own.is_force, [[0], [MAX_FORCE]], [[-LARGEST], [LARGEST]])
+    names = egocentric.names([leg.name for leg in CREATURES[creature].legs])
+    layouts = {
+        "original": (Box(*bounds.astype(np.float32)), own.names),
+        "egocentric": (Box(-2 * LARGEST, 2 * LARGEST, (len(names),)), names),
+    }
+    return {
+        view: PlayerView(space, np.zeros((num_lanes, len(names)), np.float32), names)
+        for view, (space, names) in layouts.items()
+    }
+
+
+class Sumo(MujocoSimulator, Game):
     def __init__(
         self,
         num_lanes: int,
@@ -27,17 +41,23 @@ class Sumo(MujocoSimulator):
         max_steps: int | None,
         num_threads: int,
         creatures: tuple[str, str],
+        view: View,
         integrator: Integrator,
     ) -> None:
         model, self.creatures = sumo_model(creatures, integrator), creatures
         self.senses = senses(model, *PLAYERS), senses(model, *PLAYERS[::-1])
-        self.observation_names = tuple(own.names for own in self.senses)  # type: ignore[misc]
-        self.observation_space, self.action_space = Dict(), Dict()
-        for player, own, creature in zip(PLAYERS, self.senses, creatures, strict=True):
-            bounds = np.where(own.is_force, [[0], [MAX_FORCE]], [[-LARGEST], [LARGEST]])
-            self.observation_space[player] = Box(*bounds.astype(np.float32))
+        self.player_views = {
+            player: _views(own, creature, num_lanes)
+            for player, own, creature in zip(PLAYERS, self.senses, creatures, strict=True)
+        }
+        chosen = {player: own[view] for player, own in self.player_views.items()}
+        self.observation_names = tuple(own.names for own in chosen.values())  # type: ignore[misc]
+        self.observation_space = Dict({player: own.space for player, own in chosen.items()})
+        self.action_space = Dict()
+        for player, creature in zip(PLAYERS, creatures, strict=True):
             self.action_space[player] = Box(-1, 1, (2 * len(CREATURES[creature].legs),))
         super().__init__(model, num_lanes, task, max_steps, num_threads)
+        self.observations = {player: own.observations for player, own in chosen.items()}
         pair = num_lanes, len(PLAYERS)
         self.rewards, self.success = np.zeros(pair), np.zeros(pair, bool)
         self.terms, self.outcomes = np.zeros((len(rules.TERMS), *pair)), np.full(pair, "", object)
@@ -48,6 +68,12 @@ class Sumo(MujocoSimulator):
         self._layout = (self.senses[0].torso, self.senses[1].torso), motors
         self._standing = np.zeros(pair, np.uint8)
         self._masses = np.array([model.body_mass[own.bodies].sum() for own in self.senses])
+
+    def views_of(self, player: str) -> list[PlayerView]:
+        return list(self.player_views[player].values())
+
+    def bundle_of(self, player: str) -> Path:
+        return Path(__file__).with_name("policies") / self.creatures[PLAYERS.index(player)]
 
     def bind(self) -> None:
         super().bind()
@@ -60,6 +86,8 @@ class Sumo(MujocoSimulator):
 
     def arrays(self) -> dict[str, np.ndarray]:
         own = {name: getattr(self, name) for name in ("terms", "outcomes", "places", "heaviness")}
+        for player, views in self.player_views.items():
+            own |= {f"{player}_{name}": view.observations for name, view in views.items()}
         return super().arrays() | own | {"rules": self.rules.view(float)}
 
     def _weigh(self, lanes: np.ndarray) -> None:
@@ -105,9 +133,10 @@ class Sumo(MujocoSimulator):
     def observe(self, lanes: np.ndarray) -> None:
         motion, forces = self.views["motion"], self.views["forces"]
         for player, own in zip(PLAYERS, self.senses, strict=True):
-            rules.observe(
-                lanes, motion, forces, own.columns, own.offsets, self.observations[player]
-            )
+            views = self.player_views[player]
+            original = views["original"].observations
+            rules.observe(lanes, motion, forces, own.columns, own.offsets, original)
+            egocentric.observe(lanes, original, views["egocentric"].observations)
 
     def judge(self, lanes: np.ndarray) -> None:
         state = self.views["qpos"], self.views["ctrl"], *self._layout, self.rules, self.places

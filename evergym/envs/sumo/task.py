@@ -1,6 +1,6 @@
 """RoboSumo's task, which is the masses and the stakes, and its options."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -12,6 +12,7 @@ from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.creatures.simulator import Integrator
 from evergym.envs.sumo import BOUT_STEPS
 
+View = Literal["original", "egocentric"]
 _Mass = Annotated[float, Field(ge=0.5, le=100)]
 
 
@@ -25,6 +26,7 @@ class SumoTask(GameTask):
     prize: float = Field(2000, ge=0, description="for a win; a loss costs it, and a draw half")
     shaping: float = Field(1, ge=0, description="the weight of all other rewards")
     approach: float = Field(0.1, ge=0, description="the reward for 1 m/s towards the opponent")
+    retreat: float = Field(0, ge=0, description="the cost of 1 m/s away from it")
 
     @classmethod
     def sample(cls, rng: np.random.Generator) -> Self:
@@ -34,6 +36,7 @@ class SumoTask(GameTask):
 
 class SumoOptions(GameOptions):
     noun: ClassVar[str] = "option"
+    bodies: ClassVar[tuple[str, ...]] = tuple(CREATURES)
 
     creatures: Annotated[tuple[str, ...], OneOrMore] = Field(
         ("ant", "ant"),
@@ -41,9 +44,16 @@ class SumoOptions(GameOptions):
         max_length=2,
         description="ant, bug or spider, for each player",
     )
+    view: View = Field(
+        "original", description="egocentric is smaller, and is learned from much sooner"
+    )
     integrator: Integrator = Field(
         "implicitfast", description="the original's is rk4, which is slower"
     )
+
+    @classmethod
+    def seating(cls, bodies: tuple[str, str]) -> dict[str, Any]:
+        return {"creatures": bodies}
 
     @field_validator("creatures")
     @classmethod
