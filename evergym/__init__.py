@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from evergym.analysis.playing import play
     from evergym.analysis.report import report
     from evergym.analysis.state_graph import state_graph
+    from evergym.analysis.suites import export_suite
     from evergym.analysis.tournaments.tournament import tournament
     from evergym.api import demo, resume, train, train_seeds
     from evergym.bonuses.callback import Curiosity
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from evergym.core.game import Game, GameOptions, GameTask
     from evergym.core.jobs import Job
     from evergym.core.network import Network
+    from evergym.core.optimiser import Optimiser
     from evergym.core.passes import follow
     from evergym.core.policy import Policy
     from evergym.core.rollout import Rollout
@@ -39,12 +41,14 @@ if TYPE_CHECKING:
     from evergym.envs.minecraft2d.task import MinecraftTask
     from evergym.envs.sumo.task import SumoTask
     from evergym.envs.walker.task import WalkerTask
+    from evergym.experiments.controls import controls
+    from evergym.experiments.thinning import thinning
     from evergym.registry.catalogue import catalogue
     from evergym.registry.environments import environment
     from evergym.registry.faces import make_games, make_sb3_env
     from evergym.registry.wrapping import drift, trial
+    from evergym.runs.cluster import cluster
     from evergym.runs.saved import Run, load_policy
-    from evergym.sweep import thinning
     from evergym.wrappers.noisy_tv import NoisyTV, RemoteTV
     from evergym.wrappers.schedules import Abrupt, Linear, Periodic, RandomWalk, Schedule
 
@@ -57,6 +61,7 @@ _MODULES = {
     "analysis.playing": ["play"],
     "analysis.report": ["report"],
     "analysis.state_graph": ["state_graph"],
+    "analysis.suites": ["export_suite"],
     "analysis.tournaments.tournament": ["tournament"],
     "api": ["demo", "resume", "train", "train_seeds"],
     "bonuses.callback": ["Curiosity"],
@@ -65,6 +70,7 @@ _MODULES = {
     "core.game": ["Game", "GameOptions", "GameTask"],
     "core.jobs": ["Job"],
     "core.network": ["Network"],
+    "core.optimiser": ["Optimiser"],
     "core.passes": ["follow"],
     "core.policy": ["Policy"],
     "core.rollout": ["Rollout"],
@@ -77,12 +83,14 @@ _MODULES = {
     "envs.minecraft2d.task": ["MinecraftTask"],
     "envs.sumo.task": ["SumoTask"],
     "envs.walker.task": ["WalkerTask"],
+    "experiments.controls": ["controls"],
+    "experiments.thinning": ["thinning"],
     "registry.catalogue": ["catalogue"],
     "registry.environments": ["environment"],
     "registry.faces": ["make_games", "make_sb3_env"],
     "registry.wrapping": ["drift", "trial"],
+    "runs.cluster": ["cluster"],
     "runs.saved": ["Run", "load_policy"],
-    "sweep": ["thinning"],
     "wrappers.noisy_tv": ["NoisyTV", "RemoteTV"],
     "wrappers.schedules": ["Abrupt", "Linear", "Periodic", "RandomWalk", "Schedule"],
 }

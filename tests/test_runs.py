@@ -41,7 +41,10 @@ SETTINGS = {
         "recurrent": True,
         "eval_every": 2,
     },
-    "poet": TINY_POET,
+    **dict.fromkeys(["poet", "enhanced-poet"], TINY_POET),
+    "direct-curriculum": {"population": 8, "max_episode_steps": 60, "parent_score": -200, "gap": 2},
+    "accel": TINY_PPO | {"max_episode_steps": 30, "buffer_size": 20, "scored_together": 16},
+    "domain-randomisation": TINY_PPO | {"max_episode_steps": 30},
     "cma-es": {"hidden": 2, "max_episode_steps": 60, "population": 80, "patience": 3, "growth": 1},
     "self-adaptive-es": {"hidden": [], "max_episode_steps": 60, "order": 3, "population": 80},
     "ppo": TINY_PPO,
@@ -100,6 +103,27 @@ def test_threads_and_breaks_do_not_change_a_run(tmp_path, algorithm):
     assert (
         whole.metrics[-2]["steps"] < steps <= whole.metrics[-1]["steps"] == whole.summary["steps"]
     )
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimiser": "cma-es", "optimiser_settings": {"population": 8}},
+        {
+            "optimiser": "ppo",
+            "optimiser_settings": {"num_envs": 8, "n_steps": 16, "batch_size": 128},
+        },
+    ],
+)
+def test_breaks_do_not_change_poet_with_another_optimiser(tmp_path, settings):
+    settings = settings | {k: v for k, v in TINY_POET.items() if k not in ("population", "hidden")}
+    for name, steps in ("whole", 15_000), ("broken", 6000):
+        evergym.train(
+            "poet", WALKER, tmp_path / name, steps=steps, threads=1, report=False, **settings
+        )
+    resumed = evergym.resume(tmp_path / "broken", steps=15_000, threads=1, report=False)
+    assert outcome(resumed) == outcome(evergym.Run(tmp_path / "whole"))
+    assert len(resumed.summary["courses"]) > 2
 
 
 # The runner handles signals alike for all, so these stand for the rest.

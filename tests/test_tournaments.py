@@ -46,7 +46,7 @@ def test_a_heat_is_the_same_bouts_as_pettingzoos():
     contestants = {n: Contestant(own, own.policy.network) for n, own in enumerate(diaries)}
     arguments = {"creatures": ("ant", "spider"), "task": {"bout_steps": 90}}
     pairs = np.array([[1, 2], [0, 2], [1, 2]])
-    wins = play_heat(Heat(game(SUMO, **arguments), contestants, pairs, 2, 2, 7))
+    wins = play_heat(1, Heat(game(SUMO, **arguments), contestants, pairs, 2, 2, 7))
     assert [own.ends_round for own in diaries[2].told] == [False, True] * 2
     seeds = np.random.default_rng(7).integers(2**63, size=3).tolist()
     for lane, (first, _) in enumerate(pairs):

@@ -11,7 +11,7 @@ from helpers import HARDCORE, RESET, STEP, WALKER, random_actions, trajectory, w
 import evergym
 from evergym.envs.walker import body
 from evergym.envs.walker.state import MAX_CONTACTS, MAX_TOUCHING
-from evergym.envs.walker.terrain import SEGMENT
+from evergym.envs.walker.task import SEGMENT
 
 TERRAINS = {
     "flat": (WALKER, {"roughness": 0}),

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import evergym
 from evergym import WalkerTask
-from evergym.envs.walker.terrain import PAD_HEIGHT, SEGMENT, course_of
+from evergym.envs.walker.task import SEGMENT
+from evergym.envs.walker.terrain import PAD_HEIGHT, course_of
 
 seeds = st.integers(0, 2**63 - 1)
 tasks = seeds.map(lambda seed: WalkerTask.sample(np.random.default_rng(seed)).with_layout(seed))

@@ -56,7 +56,7 @@ class DirectSearch(Algorithm):
 
     def _passes(self, weights: np.ndarray) -> bool:
         counts = {}
-        for name, (tasks, limit, needed) in self.suites.items():
+        for name, (tasks, limit, needed, _) in self.suites.items():
             seeds = draw_seeds(self.rng, len(tasks))
             scores = self.rollout.run_population(self.zero, weights[None], tasks, seeds, limit)
             counts[name] = int(scores.successes.sum())

@@ -9,10 +9,10 @@ from pydantic import Field, field_validator
 
 from evergym.algorithms.networks import Layers, NetworkConfig, layers
 from evergym.core.algorithm import Agent, Algorithm, draw_seeds
-from evergym.core.jobs import NOISE_OFFSETS, Job, Scores, noise_table
+from evergym.core.jobs import NOISE_OFFSETS, Job, Scores, Stall, noise_table
+from evergym.core.optimiser import Climb, Optimiser, Stepped
 from evergym.core.policy import Policy
 from evergym.core.rollout import Rollout
-from evergym.core.task import Task
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 _LEAST_DEVIATION = 0.1  # so that an input that has hardly varied yet is not blown up
@@ -34,6 +34,11 @@ class ESConfig(NetworkConfig):
     learning_rate_decay: float = Field(0.9999, gt=0, le=1, description="factor for each step")
     learning_rate_min: float = Field(0.001, ge=0, description="where the decay stops")
     weight_decay: float = Field(0.01, ge=0, description="L2 coefficient")
+    stall_steps: int = Field(
+        0, ge=0, le=2**62, description="end a training episode after so many with no gain; or 0"
+    )
+    stall_gain: float = Field(1, gt=0, description="the least rise in its return that is a gain")
+    stall_cost: float = Field(0, ge=0, description="taken from the return of one that ends so")
 
     @field_validator("population")
     @classmethod
@@ -47,7 +52,7 @@ def centred_ranks(returns: np.ndarray) -> np.ndarray:
     """Ranks mapped to [-0.5, 0.5]. Ties share their mean rank."""
     _, groups, counts = np.unique(returns, return_inverse=True, return_counts=True)
     ranks = np.cumsum(counts) - (counts + 1) / 2
-    return np.array(ranks[groups] / (len(returns) - 1) - 0.5)
+    return np.array(ranks[groups] / max(len(returns) - 1, 1) - 0.5)
 
 
 @dataclass(frozen=True)
@@ -62,19 +67,28 @@ class Climber:
     observation_sums: np.ndarray
     observations: int
 
-    def restarted(self, learning_rate: float) -> "Climber":
-        zeros = np.zeros_like(self.weights)
-        return replace(self, momentum=zeros, variance=zeros, age=0, first_rate=learning_rate)
 
+class ESOptimiser(Optimiser):
+    """Evolution strategies, with all climbers' episodes in one rollout."""
 
-class Optimiser:
-    """Takes ES steps for any number of climbers, with all of their episodes in one rollout."""
+    Config = ESConfig
+    config: ESConfig
 
     def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
-        self.config, self.rollout, self.rng = config, rollout, rng
+        super().__init__(config, rollout, rng)
         self.network = config.network(rollout, config.normalise)
 
-    def random_climber(self) -> Climber:
+    def restarted(self, climber: Climber, share: float) -> Climber:
+        zeros, rate = np.zeros_like(climber.weights), share * self.config.learning_rate
+        return replace(climber, momentum=zeros, variance=zeros, age=0, first_rate=rate)
+
+    def saved(self, climber: Climber) -> dict[str, Any]:
+        return vars(climber)
+
+    def restored(self, saved: dict[str, Any]) -> Climber:
+        return Climber(**saved)
+
+    def first(self) -> Climber:
         weights = self.config.init_std * self.rng.standard_normal(
             self.network.num_weights, np.float32
         )
@@ -93,10 +107,10 @@ class Optimiser:
         c = self.config
         return max(c.sigma * c.sigma_decay**climber.age, min(c.sigma_min, c.sigma))
 
-    def step(
-        self, climbs: Sequence[tuple[Climber, Task, int | None]]
-    ) -> list[tuple[Climber, Scores]]:
-        """Step each climber on its task, from one fixed episode seed or, with None, fresh ones."""
+    def step(self, climbs: Sequence[Climb]) -> list[Stepped]:
+        return [Stepped(own, int(scores.lengths.sum())) for own, scores in self.scored_step(climbs)]
+
+    def scored_step(self, climbs: Sequence[Climb]) -> list[tuple[Climber, Scores]]:
         size, jobs = self.config.population, []
         offsets = self.rng.integers(NOISE_OFFSETS, size=(len(climbs), size // 2))
         for (climber, task, start), noises in zip(climbs, offsets.tolist(), strict=True):
@@ -107,14 +121,16 @@ class Optimiser:
                     Job(policy, task, seed, noise, sigma),
                     Job(policy, task, seed, noise, -sigma),
                 ]
-        scores, stepped = self.rollout.run(jobs), []
+        stall = Stall(self.config.stall_steps, self.config.stall_gain)
+        scores, stepped = self.rollout.run(jobs, stall=stall), []
         for index, (climber, _, _) in enumerate(climbs):
             own = Scores(*(column[index * size : (index + 1) * size] for column in scores))
             stepped.append((self._update(climber, offsets[index], own), own))
         return stepped
 
     def _update(self, climber: Climber, offsets: np.ndarray, scores: Scores) -> Climber:
-        c, size, ranks = self.config, self.network.num_weights, centred_ranks(scores.returns)
+        c, size = self.config, self.network.num_weights
+        ranks = centred_ranks(scores.returns - c.stall_cost * scores.stalled)
         noise, gradient = noise_table(size), np.zeros(size, np.float32)
         # Summed in order, and not by BLAS, whose rounding depends on its threads.
         for offset, lead in zip(offsets.tolist(), (ranks[::2] - ranks[1::2]).tolist(), strict=True):
@@ -147,13 +163,12 @@ class ES(Algorithm):
 
     def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         super().__init__(config, rollout, rng)
-        self.optimiser = Optimiser(config, rollout, rng)
-        self.climber = self.optimiser.random_climber()
+        self.optimiser = ESOptimiser(config, rollout, rng)
+        self.climber = self.optimiser.first()
 
     def iterate(self) -> dict[str, Any]:
-        [(self.climber, scores)] = self.optimiser.step(
-            [(self.climber, self.rollout.env.task, None)]
-        )
+        climb = Climb(self.climber, self.rollout.env.task, None)
+        [(self.climber, scores)] = self.optimiser.scored_step([climb])
         return {
             "mean_return": scores.returns.mean(),
             "best_return": scores.returns.max(),

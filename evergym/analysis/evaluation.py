@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare
+from evergym.analysis.suites import find_suite
 from evergym.core.algorithm import draw_seeds
 from evergym.core.errors import EvergymError
 from evergym.core.jobs import Job, share_reaching
@@ -25,11 +26,21 @@ class Episodes(Settings):
         return draw_seeds(np.random.default_rng(self.seed), self.episodes)
 
 
+def _statistics(returns: np.ndarray, successes: np.ndarray) -> dict[str, Any]:
+    count = len(returns)
+    return {
+        "mean": float(returns.mean()),
+        "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,
+        "median": float(np.median(returns)),
+        "success_rate": float(successes.mean()),
+    }
+
+
 def evaluate(
     run: str | PathLike[str],
     episodes: int | None = None,
     *,
-    suite: str | None = None,
+    suite: str | PathLike[str] | None = None,
     policy: str = "default",
     strategies: Chosen = None,
     repeats: int | None = None,
@@ -40,6 +51,9 @@ def evaluate(
     **changes: Any,
 ) -> dict[str, Any]:
     """Score a run's policy on its own task, or on another, over `episodes` (100) or a `suite`.
+
+    A suite is one of the family's, a POET run, or a file from `export_suite`. Where its tests have
+    names, each gets `episodes`.
 
     `changes` may be `env` (another id), `task`, single task fields, options such as `engine`,
     `wrap` and `max_episode_steps`. The same seed gives the same episodes, on either engine.
@@ -72,12 +86,14 @@ def evaluate(
                 own.deterministic = True
         return about | compare(env, chosen, repeats, episodes, seed, threads)
     agent = saved.policy(policy)
-    test = None if suite is None else env.task.suite(suite)
-    if test and (episodes is not None or "max_episode_steps" in changes):
+    test, each = None if suite is None else find_suite(suite, env.task), 1
+    if test and ("max_episode_steps" in changes or (episodes is not None and not test.names)):
         raise EvergymError("a suite sets its own episodes and their length")
-    count = len(test.tasks) if test else 100 if episodes is None else episodes
-    seeds = Episodes(episodes=count, seed=seed).seeds()
-    tasks = test.tasks if test else [env.task] * len(seeds)
+    if not test or test.names:
+        each = Episodes(episodes=100 if episodes is None else episodes, seed=seed).episodes
+    distinct = test.tasks if test else [env.task]
+    seeds = Episodes(episodes=(count := each * len(distinct)), seed=seed).seeds()
+    tasks = [task for task in distinct for _ in range(each)]
     jobs = [Job(agent, task, seed) for task, seed in zip(tasks, seeds, strict=True)]
     rollout = Rollout(env, threads)
     scores = rollout.run(jobs, test.max_steps if test else None)
@@ -90,16 +106,21 @@ def evaluate(
             "best_level": int(scores.levels.max()),
             "share_reaching": share_reaching(scores.levels, names),
         }
-    if test:
+    if test and test.names:
+        rows = zip(
+            test.names, returns.reshape(-1, each), scores.successes.reshape(-1, each), strict=True
+        )
+        verdict |= {"suite": str(suite), "tests": {name: _statistics(*own) for name, *own in rows}}
+    elif test:
         passed = successes >= test.needed
         verdict |= {"suite": suite, "successes": successes, "needed": test.needed, "passed": passed}
+    found = _statistics(returns, scores.successes)
+    if errors := [own["standard_error"] for own in verdict.get("tests", {}).values() if each > 1]:
+        found["standard_error"] = float(np.linalg.norm(errors) / len(errors))  # the tests are fixed
     return {
         **about,
         "episodes": count,
-        "mean": float(returns.mean()),
-        "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,
-        "median": float(np.median(returns)),
-        "success_rate": float(scores.successes.mean()),
+        **found,
         "mean_length": float(scores.lengths.mean()),
         **verdict,
         "returns": returns.tolist(),

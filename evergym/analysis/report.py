@@ -75,7 +75,7 @@ def _details(run: Run, curves: Mapping[Any, np.ndarray], drifts: bool) -> dict[s
             },
             "levels": courses.level_counts(summary, kind.levels),
             "tree": courses.family_tree(summary, kind.levels),
-            "transfer_chart": summary["transfers"] and courses.transfer_chart(summary),
+            "transfer_chart": summary.get("transfers") and courses.transfer_chart(summary),
             "cards": courses.cards(summary, kind, curves),
         }
     return page

@@ -5,7 +5,10 @@ from typing import Any
 from evergym.cli import commands
 
 _RUN = {"run": {"metavar": "DIR", "help": "a run folder"}}
-_THREADS = {"--threads": {"type": int, "help": "by default, one for each core"}}
+_THREADS = {
+    "--threads": {"type": int, "help": "by default, one for each core"},
+    "--ray": {"metavar": "ADDRESS", "help": "play episodes on a cluster: HOST:PORT, auto or local"},
+}
 _BUDGET = {
     "--minutes": {"help": "total training time"},
     "--steps": {"help": "total environment steps, such as 20e6"},
@@ -54,7 +57,7 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         {
             **_EPISODES,
             **_THREADS,
-            "--suite": {"metavar": "NAME", "help": "one of the family's tests, such as balance"},
+            "--suite": {"metavar": "NAME", "help": "a family's test, a POET run or its export"},
             "--strategy": {
                 "dest": "strategies",
                 "nargs": "+",
@@ -132,6 +135,27 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
             **_NEW_RUN,
         },
         "It takes every flag of `evergym train`. Each run has 5 million steps by default.",
+    ),
+    "controls": (
+        commands.controls,
+        {
+            "run": {"metavar": "DIR", "help": "a POET run"},
+            "--course": {"metavar": "NAME", "help": "by default, the hardest that it solved"},
+            "--repeats": {"type": int, "help": "runs from scratch, and on the direct path (5)"},
+            "--no-rerun": {"dest": "rerun", "action": "store_false", "help": "skip no-transfer"},
+            "--out": {"metavar": "DIR", "help": "by default, in the run's folder"},
+            **_THREADS,
+        },
+        None,
+    ),
+    "export-suite": (
+        commands.export_suite,
+        {
+            "run": {"metavar": "DIR", "help": "a POET run"},
+            "--out": {"metavar": "FILE", "help": "by default, suite.json in the run's folder"},
+            "--all": {"dest": "unsolved", "action": "store_true", "help": "unsolved courses too"},
+        },
+        None,
     ),
     "tournament": (
         commands.tournament,

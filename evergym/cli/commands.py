@@ -33,7 +33,7 @@ def demo(**arguments: Any) -> None:
 
 
 def catalogue() -> None:
-    """list environments, algorithms, wrappers and bonuses"""
+    """list environments, algorithms, wrappers, bonuses and optimisers"""
     for group, listings in evergym.catalogue().items():
         print(f"{group}:")
         for name, package, description in listings:
@@ -104,7 +104,12 @@ def evaluate(as_json: bool = False, **arguments: Any) -> None:
         else f" ± {format_score(result['standard_error'])} (standard error)"
     )
     print(f"{result['policy']} on {result['env']} {json.dumps(result['task'] | result['options'])}")
-    if "suite" not in result:
+    for name, own in result.get("tests", {}).items():
+        score = " ± ".join(
+            format_score(own[k]) for k in ("mean", "standard_error") if own[k] is not None
+        )
+        print(f"{name:<14} {score:>16} {own['success_rate']:5.0%} succeeded")
+    if "passed" not in result:
         mean, median = format_score(result["mean"]), format_score(result["median"])
         print(f"mean return {mean}{error}, median {median}")
     successes = f", {result['success_rate']:.0%} succeeded" if result["success_rate"] else ""
@@ -115,7 +120,7 @@ def evaluate(as_json: bool = False, **arguments: Any) -> None:
         print(f"mean level {result['mean_level']:.2f}, best {result['best_level']}")
         for level, (name, share) in enumerate(result["share_reaching"].items(), 1):
             print(f"{level:>4} {name:<16} {share:7.2%}")
-    if "suite" in result:
+    if "passed" in result:
         verdict = "passed" if result["passed"] else "failed"
         counts = f"{result['successes']} succeeded, and {result['needed']} had to"
         print(f"{result['suite']} {verdict}: {counts}")
@@ -154,6 +159,16 @@ def play(**arguments: Any) -> None:
 def thinning(**arguments: Any) -> None:
     """train with ever fewer levels rewarded, and plot the levels reached"""
     print(evergym.thinning(**arguments))
+
+
+def controls(**arguments: Any) -> None:
+    """try a POET course from scratch, by a direct path and without transfer, in a rose plot"""
+    print(evergym.controls(**arguments))
+
+
+def export_suite(**arguments: Any) -> None:
+    """save a POET run's courses as a suite for eval"""
+    print(evergym.export_suite(**arguments))
 
 
 def tournament(agents: list[str], as_json: bool = False, **arguments: Any) -> None:

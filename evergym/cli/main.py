@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import metadata
 from typing import NoReturn
 
@@ -61,7 +62,8 @@ def _dispatch(words: list[str]) -> None:
     budget = flags.parse(
         [f"--{key}={arguments.pop(key)}" for key in ("minutes", "steps") if key in arguments]
     )
-    function(**arguments, **budget, **settings)
+    with evergym.cluster(arguments.pop("ray")) if "ray" in arguments else nullcontext():
+        function(**arguments, **budget, **settings)
 
 
 def main(words: Sequence[str] | None = None) -> int:

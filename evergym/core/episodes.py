@@ -41,6 +41,7 @@ class Result(Struct):
     level: Long
     success: Byte
     terminated: Byte
+    stalled: Byte
 
 
 class Queue(Struct):
@@ -63,6 +64,9 @@ class Queue(Struct):
     traces: list[float]
     trace_rows: Long  # 0 to record nothing
     trace_width: Long
+    # An episode stalls when its score has not risen by `stall_gain` in `stall_steps`.
+    stall_steps: Long  # 0 for never
+    stall_gain: Double
 
 
 class Seat(Struct):
@@ -70,6 +74,8 @@ class Seat(Struct):
 
     job: Long
     result: Result
+    record: Double  # the score at its last such rise, and the step
+    record_step: Long
     parameters: list[float]
     explore: float
     stream: Annotated[list[Bits64], 1]  # for random actions
@@ -95,6 +101,7 @@ def _refill(queue: Queue, desk: Desk, lane: int) -> int:
         return HOLD
     lanes, seat, ticket = view(Lanes, desk.lanes), desk.seats[lane], queue.tickets[job]
     seat.job, seat.result.score, seat.result.steps = job, 0, 0
+    seat.record, seat.record_step = 0, 0
     lanes.streams[lane] = ticket.seed
     seat.explore, seat.stream[0] = ticket.explore, ~ticket.seed
     task = tail(view(np.uint8, lanes.task_records), lane * queue.task_size)
@@ -163,6 +170,13 @@ def _decide(queue: Queue, desk: Desk, lane: int) -> None:
         _trace(queue, desk, lane)
 
 
+@inline
+def _has_stalled(queue: Queue, seat: Seat) -> bool:
+    if seat.result.score >= seat.record + queue.stall_gain:
+        seat.record, seat.record_step = seat.result.score, seat.result.steps
+    return 0 < queue.stall_steps <= seat.result.steps - seat.record_step
+
+
 @kernel
 def work(queue_address: int, desk_address: int, ticks: int) -> bool:
     """Give every lane its next order, and step; up to `ticks` times. False once all is done."""
@@ -176,7 +190,9 @@ def work(queue_address: int, desk_address: int, ticks: int) -> bool:
                 seat.result.score += lanes.rewards[lane]
                 seat.result.steps += 1
                 full = seat.result.steps + 1 == queue.trace_rows
-                if lanes.terminated[lane] or lanes.truncated[lane] or full:
+                ended = lanes.terminated[lane] or lanes.truncated[lane] or full
+                seat.result.stalled = not ended and _has_stalled(queue, seat)
+                if ended or seat.result.stalled:
                     seat.result.success, seat.result.level = lanes.success[lane], lanes.levels[lane]
                     seat.result.terminated = lanes.terminated[lane]
                     if queue.trace_rows:

@@ -47,6 +47,14 @@ class Scores(NamedTuple):
     """For a normalised network: the sum of the job's observations, and of their squares."""
 
     levels: np.ndarray
+    stalled: np.ndarray
+
+
+class Stall(NamedTuple):
+    """Cuts an episode short once its return has not risen by `gain` in `steps`."""
+
+    steps: int = 0
+    gain: float = 0
 
 
 def share_reaching(levels: np.ndarray, names: Sequence[str]) -> dict[str, float]:

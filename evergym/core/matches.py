@@ -65,7 +65,7 @@ def _bout(game: Game, sides: Sequence[_Side], ends_round: bool) -> None:
         seat.finish(game.terminated[lanes], game.success[lanes, player], ends_round)
 
 
-def play_heat(heat: Heat, threads: int = 1) -> np.ndarray:
+def play_heat(threads: int, heat: Heat) -> np.ndarray:
     """The bouts that were won, by [game, round, player]."""
     rng, count = np.random.default_rng(heat.seed), len(heat.pairs)
     wins = np.zeros((count, heat.rounds, len(PLAYERS)), int)

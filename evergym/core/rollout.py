@@ -1,10 +1,11 @@
 """Scores a list of jobs. Every algorithm's episodes run here, and only here are they spread out."""
 
 import functools
+import uuid
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from evergym.core.jobs import (
     Episode,
     Job,
     Scores,
+    Stall,
     batch_of,
     noise_table,
     numbered,
@@ -27,12 +29,25 @@ from evergym.core.jobs import (
 from evergym.core.policy import Policy
 from evergym.core.simulator import RESET
 from evergym.core.task import Task
+from evergym.core.workers import current_workers
 
 _MAX_RECORDED = 2**28  # numbers in one call of `record`
+_NEVER = Stall()
+
+
+class _Order(NamedTuple):
+    max_steps: int | None
+    keep_sums: bool
+    stall: Stall
+
+
+def _scores_of(results: np.ndarray, sums: np.ndarray) -> Scores:
+    returns, lengths, levels = (results[name].copy() for name in ("score", "steps", "level"))
+    return Scores(returns, lengths, results["success"] > 0, sums, levels, results["stalled"] > 0)
 
 
 class Rollout:
-    """Results do not depend on the thread count.
+    """Results do not depend on the thread count, or on whether a cluster does the work.
 
     Where the environment drifts, a job's seed picks its episode of the drift too.
     `max_steps`, where a method takes it, replaces the environment's step limit.
@@ -54,19 +69,20 @@ class Rollout:
             probe.advance(np.array([RESET], np.uint8), None)
             nothing = Packed(Desk)
             work(nothing.address, nothing.address, 0)
+        self._probe = probe  # closed, but it can still judge a task
+        self._key = uuid.uuid4().bytes
         self._simulators: dict[int | None, list[CompiledSimulator]] = {}
 
-    def run(self, jobs: Sequence[Job], max_steps: int | None = None) -> Scores:
+    def check_task(self, task: Task) -> None:
+        self._probe.check_task(task)
+
+    def run(
+        self, jobs: Sequence[Job], max_steps: int | None = None, stall: Stall = _NEVER
+    ) -> Scores:
         if not jobs:
-            return Scores(
-                np.zeros(0),
-                np.zeros(0, int),
-                np.zeros(0, bool),
-                np.zeros((0, 2, 0)),
-                np.zeros(0, int),
-            )
+            return _scores_of(np.zeros(0, Result.dtype), np.zeros((0, 2, 0)))
         batch = batch_of(jobs, self.observation_space, self.action_space)
-        return self._scores(batch, max_steps, batch.network.normalised, (len(jobs),))
+        return self._scores(batch, _Order(max_steps, batch.network.normalised, stall), (len(jobs),))
 
     def run_population(
         self,
@@ -91,7 +107,7 @@ class Rollout:
         tickets["policy"], tickets["seed"] = np.arange(len(weights))[:, None], seed_array(seeds)
         distinct, tickets["task"] = numbered(tasks)
         batch = Batch(like.network, parameters, distinct, tickets.ravel())
-        return self._scores(batch, max_steps, sums, tickets.shape)
+        return self._scores(batch, _Order(max_steps, sums, _NEVER), tickets.shape)
 
     def record(self, jobs: Sequence[Job], max_steps: int | None = None) -> list[Episode]:
         if not jobs:
@@ -116,8 +132,9 @@ class Rollout:
         results = self._play(
             batch, limit, traces=traces, trace_rows=limit + 1, trace_width=sum(widths)
         )
+        self.steps += int(results["steps"].sum())
         episodes, (a, b, c, _) = [], np.cumsum(widths)
-        for trace, (score, steps, _, success, terminated) in zip(
+        for trace, (score, steps, _, success, terminated, _) in zip(
             traces, results.tolist(), strict=True
         ):
             rows = trace[: steps + 1].copy()
@@ -125,18 +142,25 @@ class Rollout:
             episodes.append(Episode(*columns, score, bool(terminated), bool(success)))
         return episodes
 
-    def _scores(
-        self, batch: Batch, max_steps: int | None, keep_sums: bool, shape: tuple[int, ...]
-    ) -> Scores:
-        sums = np.zeros((*shape, 2, batch.network.num_inputs * keep_sums))
-        results = self._play(batch, max_steps, sums=sums, keep_sums=keep_sums).reshape(shape)
-        return Scores(
-            results["score"].copy(),
-            results["steps"].copy(),
-            results["success"] > 0,
-            sums,
-            results["level"].copy(),
-        )
+    def _scores(self, batch: Batch, order: _Order, shape: tuple[int, ...]) -> Scores:
+        if (workers := current_workers()) and (count := len(batch.tickets)):
+            # Dealt like cards, so that each part has some of every policy and task.
+            parts = min(workers.count, count)
+            shared = self._key, self.env, batch._replace(tickets=batch.tickets[:0]), order
+            hands = [batch.tickets[first::parts].copy() for first in range(parts)]
+            places = np.argsort(np.argsort(np.arange(count) % parts, kind="stable"))
+            done = zip(*workers.map(_play_part, shared, hands), strict=True)
+            results, sums = (np.concatenate(column)[places] for column in done)
+        else:
+            results, sums = self._here(batch, order)
+        self.steps += int(results["steps"].sum())
+        return _scores_of(results.reshape(shape), sums.reshape(*shape, *sums.shape[1:]))
+
+    def _here(self, batch: Batch, order: _Order) -> tuple[np.ndarray, np.ndarray]:
+        max_steps, keep_sums, (steps, gain) = order
+        sums = np.zeros((len(batch.tickets), 2, batch.network.num_inputs * keep_sums))
+        outputs = {"sums": sums, "keep_sums": keep_sums, "stall_steps": steps, "stall_gain": gain}
+        return self._play(batch, max_steps, **outputs), sums
 
     def _play(self, batch: Batch, max_steps: int | None, **outputs: Any) -> np.ndarray:
         network, count = batch.network, len(batch.tickets)
@@ -172,7 +196,16 @@ class Rollout:
             # A new simulator each time: one that remembers earlier episodes would spoil a resume.
             with closing(env.simulator(min(count, self._python_lanes), self.threads)) as simulator:
                 run_from_python(queue(), batch, simulator)
-        self.steps += int(results["steps"].sum())
-        if not np.isfinite(results["score"]).all():
-            raise EvergymError(f"an episode of {self.env.id} gave a reward that is not finite")
         return results
+
+
+_WORKERS_OWN: dict[bytes, Rollout] = {}
+
+
+def _play_part(shared: Any, tickets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What a worker does. It keeps its simulators from one call to the next."""
+    key, env, batch, order = shared
+    if key not in _WORKERS_OWN:
+        _WORKERS_OWN.clear()
+        _WORKERS_OWN[key] = Rollout(env, 1)
+    return _WORKERS_OWN[key]._here(batch._replace(tickets=tickets), order)

@@ -1,5 +1,6 @@
 """A task: a small value that says which variant of a world this is."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -7,6 +8,15 @@ import numpy as np
 
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.settings import Settings
+
+_PATH_STEPS = 10
+
+
+def moved(value: float, end: float, step: float) -> float:
+    """One step nearer to `end`, and exactly there once that is within a step."""
+    if abs(end - value) <= step * (1 + 1e-9):
+        return end
+    return value + step if end > value else value - step
 
 
 class Suite(NamedTuple):
@@ -17,6 +27,9 @@ class Suite(NamedTuple):
     needed: int
     """How many of the episodes must succeed."""
 
+    names: Sequence[str] = ()
+    """If given, each task is a test of its own. It is played many times, and has no pass mark."""
+
 
 class Task(Settings):
     """The base class is the task of a world with no variants. A task never changes the spaces."""
@@ -25,6 +38,9 @@ class Task(Settings):
 
     mutable: ClassVar[tuple[str, ...]] = ()
     """The fields that `mutate` can change. With none, there is no space of tasks to search."""
+
+    mutable_on_request: ClassVar[tuple[str, ...]] = ()
+    """Those that it changes only when they are named."""
 
     landmarks: ClassVar[Mapping[str, float]] = {}
     """For some numbers of `describe`, the value that counts as hard. Rose plots use these axes."""
@@ -49,6 +65,23 @@ class Task(Settings):
     def mutate(self, rng: np.random.Generator, fields: Sequence[str] | None = None) -> Self:
         """A neighbour with changes to `fields` (by default, all it can), and no fixed layout."""
         return self
+
+    def origin(self) -> Self:
+        """Where a direct path to this task begins: its mutable fields are the simplest task's."""
+        return self.replace(**{name: getattr(self.simplest(), name) for name in self.mutable})
+
+    def towards(self, target: Self, rng: np.random.Generator) -> Self:
+        """The next on that path: each field not yet there moves a step, with probability 1/2.
+
+        Unless a family knows better, a step is a tenth of the way.
+        """
+        changes, origin = {}, target.origin()
+        for name in self.mutable:
+            own, end = getattr(self, name), getattr(target, name)
+            step = abs(end - getattr(origin, name)) / _PATH_STEPS
+            if rng.random() < 0.5:
+                changes[name] = moved(own, end, math.ceil(step) if isinstance(end, int) else step)
+        return self.replace(**changes)
 
     def with_layout(self, seed: int) -> Self:
         """This task with its generated layout fixed, unless it is fixed already."""

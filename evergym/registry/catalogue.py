@@ -20,7 +20,7 @@ def _description(group: str, name: str) -> str:
 
 
 def catalogue() -> dict[str, list[Listing]]:
-    """Every environment, algorithm, wrapper and bonus, with its package."""
+    """Every environment, algorithm, wrapper, bonus and optimiser, with its package."""
     found = {
         "environments": [
             Listing(env_id, package, family.ids[env_id].description)

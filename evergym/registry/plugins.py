@@ -11,7 +11,7 @@ import pettingzoo
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.family import Family
 
-GROUPS = ("envs", "algorithms", "wrappers", "bonuses")
+GROUPS = ("envs", "algorithms", "wrappers", "bonuses", "optimisers")
 
 
 def package_of(entry: metadata.EntryPoint) -> str:

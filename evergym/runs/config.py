@@ -133,16 +133,32 @@ def sort_settings(given: Mapping[str, Any], known: Mapping[str, type[Settings]])
 
 
 def _preset_layers(
-    preset: Mapping[str, Any], known: Mapping[str, type[Settings]], options: Mapping[str, Any]
+    preset: Mapping[str, Any], known: Mapping[str, type[Settings]], given: list[dict[str, Any]]
 ) -> list[dict[str, Any]]:
-    """A preset's own settings, then those of each of its cases whose options the run has."""
-    base = sort_settings({k: v for k, v in preset.items() if k != "cases"}, known)
-    chosen = dict(known["options"](**base["options"] | options)) if "cases" in preset else {}
+    """A preset's own settings, then those of each of its cases that the run matches."""
+    base, chosen = sort_settings({k: v for k, v in preset.items() if k != "cases"}, known), {}
+    if "cases" in preset:
+        settings, options = (
+            {name: value for layer in [base, *given] for name, value in layer[table].items()}
+            for table in ("settings", "options")
+        )
+        defaults = {name: own.default for name, own in known["settings"].model_fields.items()}
+        chosen = defaults | settings | dict(known["options"](**options))
     return [base] + [
         sort_settings({k: v for k, v in case.items() if k != "when"}, known)
         for case in preset.get("cases", ())
         if case["when"].items() <= chosen.items()
     ]
+
+
+def _merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """A setting that is a table, such as an optimiser's, keeps the entries that are not given."""
+    return dict(earlier) | {
+        name: earlier[name] | value
+        if isinstance(value, dict) and isinstance(earlier.get(name), dict)
+        else value
+        for name, value in later.items()
+    }
 
 
 def _hidden(task: Task, share: float, seed: int) -> Task:
@@ -170,14 +186,13 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
     task = environments.default_task(env_id)
     task = task.simplest() if algorithm_type(algorithm).starts_from_simplest else task
     merged: dict[str, Any] = {"run": {}, "settings": {}, "options": {}}
-    options = layers[0]["options"] | layers[1]["options"]
-    for layer in [*_preset_layers(presets[preset], known, options), *layers]:
+    for layer in [*_preset_layers(presets[preset], known, layers), *layers]:
         if layer["run"].keys() & {
             "minutes",
             "steps",
         }:  # a budget replaces the whole of an earlier one
             merged["run"] |= {"minutes": None, "steps": None}
-        merged = {table: values | layer[table] for table, values in merged.items()}
+        merged = {table: _merged(values, layer[table]) for table, values in merged.items()}
         task = task.updated(layer["task"])
     run: dict[str, Any] = dict(RunSettings(**merged.pop("run")))
     run["minutes"] = run["minutes"] or (None if run["steps"] else DEFAULT_MINUTES)

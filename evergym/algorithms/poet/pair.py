@@ -1,13 +1,15 @@
 """A task, the agent that trains on it, and their history."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from evergym.algorithms.es import Climber
+from evergym.core.network import Network
+from evergym.core.optimiser import Optimiser
+from evergym.core.policy import Policy
 from evergym.core.task import Task
 
 
-@dataclass
+@dataclass(eq=False)
 class Pair:
     name: str
     task: Task
@@ -15,26 +17,39 @@ class Pair:
     parent: str | None
     agent_from: str | None  # the pair whose agent it began with
     born: int  # environment steps into the run
-    climber: Climber
-    champion: Climber  # the best agent that it has had: by solve rate, then by score
-    score: float | None = None
+    climber: Any  # None once it has retired
+    champion: Policy  # the best agent that it has had: by solve rate, then by score
+    ancestry_steps: int  # of training on it and, before each one's child, on its ancestors
+    recent: list[float] = field(default_factory=list)  # its last few scores
     champion_score: float | None = None
     solve_rate: float = 0.0  # the champion's, from fresh starts
     succeeds: bool = False  # the present agent, from a fixed start
     solved_once: bool = False  # any agent, from the first fixed start: the paper's "solved"
     solved_at: int | None = None
+    steps_to_solve: int | None = None  # `ancestry_steps` by then
     retired: int | None = None
+    was_new: bool = False  # it met the minimal criterion against every agent so far
+    verdicts: dict[str, float] = field(default_factory=dict)  # retired agents' scores on it
 
-    def state(self) -> dict[str, Any]:
-        task = self.task.model_dump(mode="json")
+    @property
+    def score(self) -> float:
+        return self.recent[-1] if self.recent else -float("inf")
+
+    def state(self, optimiser: Optimiser) -> dict[str, Any]:
         return {
             **vars(self),
-            "task": task,
-            "climber": vars(self.climber),
-            "champion": vars(self.champion),
+            "task": self.task.model_dump(mode="json"),
+            "climber": self.climber and optimiser.saved(self.climber),
+            "champion": [self.champion.weights, self.champion.normaliser],
         }
 
     @classmethod
-    def restored(cls, state: dict[str, Any], task_type: type[Task]) -> Self:
-        climbers = {name: Climber(**state[name]) for name in ("climber", "champion")}
-        return cls(**{**state, **climbers, "task": task_type(**state["task"])})
+    def restored(
+        cls, state: dict[str, Any], task_type: type[Task], optimiser: Optimiser, network: Network
+    ) -> Self:
+        own = {
+            "task": task_type(**state["task"]),
+            "climber": state["climber"] and optimiser.restored(state["climber"]),
+            "champion": Policy(network, *state["champion"]),
+        }
+        return cls(**state | own)

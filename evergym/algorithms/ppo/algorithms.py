@@ -1,7 +1,7 @@
 """The plugins. They share one learner, and load torch only when a run begins."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
@@ -18,6 +18,19 @@ from evergym.core.spaces import check_actions
 from evergym.core.strategy import Strategy
 from evergym.wrappers.trial import Trial
 
+if TYPE_CHECKING:
+    from evergym.algorithms.ppo.learner import Learner
+
+
+def new_learner(
+    config: configs.LearnerConfig, env: Environment, threads: int, rng: np.random.Generator
+) -> "Learner":
+    try:
+        from evergym.algorithms.ppo.learner import Learner
+    except ImportError:
+        raise missing_extra("this algorithm", "sb3") from None
+    return Learner(config, env, threads, rng)
+
 
 class PPO(Algorithm):
     """Proximal policy optimisation, from Stable-Baselines3."""
@@ -28,11 +41,7 @@ class PPO(Algorithm):
         self, config: configs.LearnerConfig, rollout: Rollout, rng: np.random.Generator
     ) -> None:
         super().__init__(config, rollout, rng)
-        try:
-            from evergym.algorithms.ppo.learner import Learner
-        except ImportError:
-            raise missing_extra("this algorithm", "sb3") from None
-        self.learner = Learner(config, self.training_env(), rollout.threads, rng)
+        self.learner = new_learner(config, self.training_env(), rollout.threads, rng)
         self.progress = Progress(len(rollout.level_names))
         self.peak = self.learner.policy()
 

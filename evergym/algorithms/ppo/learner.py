@@ -80,10 +80,12 @@ class Learner:
         with one_thread(), seeded(self.rng):
             yield
 
-    def learn(self, steps: int) -> tuple[np.ndarray, dict[str, Any]]:
-        """The episodes that ended, and the losses. `steps` are those taken so far."""
+    def learn(self, steps: int, share: float = 1) -> tuple[np.ndarray, dict[str, Any]]:
+        """The episodes that ended, and the losses. `steps` are those taken so far, and `share`
+        scales the learning rate.
+        """
         env, model = self.env, self.model
-        model.lr_schedule = lambda _: self.config.rate_after(steps)
+        model.lr_schedule = lambda _: share * self.config.rate_after(steps)
         env.ended, env.gains, env.stops = [np.zeros((0, 4))], [], []
         model.rollout_buffer.stops = env.stops
         if model._last_obs is None:
@@ -101,6 +103,12 @@ class Learner:
                     str(n): errors[gains == n].mean() for n in np.unique(gains[gains > 0])
                 }
         return np.vstack(env.ended), metrics
+
+    def advantages(self) -> np.ndarray:
+        """Those of the last iteration, by [step, lane]."""
+        own, config = self.model.rollout_buffer.advantages, self.config
+        # Stable-Baselines3 has laid its plain buffer out lane by lane, to train on it.
+        return np.asarray(own if config.recurrent else own.reshape(config.num_envs, -1).T)
 
     def policy(self) -> Policy:
         normaliser = None
@@ -165,6 +173,7 @@ class Learner:
             self.curiosity.networks.load_state_dict(tensors(state["curiosity"], device))
         for name, own in self._moments().items():
             own.update(state["moments"][name])
+        model._last_obs = None
         if not (episodes := state["episodes"]):
             return
         try:

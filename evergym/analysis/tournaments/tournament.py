@@ -21,6 +21,7 @@ from evergym.core.game import GameOptions
 from evergym.core.matches import Heat, play_heat, results
 from evergym.core.policy_files import is_bundled
 from evergym.core.settings import Seed, Settings
+from evergym.core.workers import current_workers
 from evergym.registry import environments
 from evergym.runs.config import models, sort_settings
 from evergym.runs.progress import progress_bar
@@ -81,16 +82,23 @@ class Organiser:
         swapped = bodies[pairs[:, 0]] > bodies[pairs[:, 1]]
         pairs = np.where(swapped[:, None], pairs[:, ::-1], pairs)
         kinds, groups = np.unique(bodies[pairs], axis=0, return_inverse=True)
-        wins, done = np.zeros((len(pairs), rules.rounds, 2), int), 0
+        heats, places = [], []
+        for group, kind in enumerate(kinds.tolist()):
+            env, chosen = self.arena(*kind), np.flatnonzero(groups == group)
+            for games in np.array_split(chosen, -(-len(chosen) // _LANES)):
+                own = {n: self.entrants[n].contestant for n in np.unique(pairs[games]).tolist()}
+                seed = int(self.rng.integers(2**63))
+                heats.append(Heat(env, own, pairs[games], rules.rounds, rules.bouts, seed))
+                places.append(games)
+        workers, wins = current_workers(), np.zeros((len(pairs), rules.rounds, 2), int)
+        here = (play_heat(self.threads, heat) for heat in heats)
         with progress_bar("tournament", self.progress) as show:
-            for group, kind in enumerate(kinds.tolist()):
-                env, chosen = self.arena(*kind), np.flatnonzero(groups == group)
-                for games in np.array_split(chosen, -(-len(chosen) // _LANES)):
-                    own = {n: self.entrants[n].contestant for n in np.unique(pairs[games]).tolist()}
-                    seed = int(self.rng.integers(2**63))
-                    heat = Heat(env, own, pairs[games], rules.rounds, rules.bouts, seed)
-                    wins[games] = play_heat(heat, self.threads)
-                    show((done := done + len(games)) / len(pairs), {"games": done})
+            played = workers.map(play_heat, 1, heats) if workers else here
+            for done, games, won in zip(
+                np.cumsum([*map(len, places)]), places, played, strict=True
+            ):
+                wins[games] = won
+                show(done / len(pairs), {"games": int(done)})
         return np.where(swapped[:, None, None], wins[..., ::-1], wins)
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evergym.core.family import Family, Variant
 
-_HARDCORE = {
+HARDCORE = {
     "roughness": 1,
     "gap": (2, 3),
     "stump": (1, 2),
@@ -19,7 +19,7 @@ family = Family(
             "A biped on uneven ground.", {"roughness": 1}, 1600, 300
         ),
         "evergym/BipedalWalkerHardcore-v0": Variant(
-            "A biped among pits, stumps and stairs.", _HARDCORE, 2000, 300
+            "A biped among pits, stumps and stairs.", HARDCORE, 2000, 300
         ),
     },
     simulator="evergym.envs.walker.simulator:make_simulator",

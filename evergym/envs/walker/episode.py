@@ -14,7 +14,8 @@ from evergym.envs.walker import body
 from evergym.envs.walker.body import FIRST_SHIN, FPS, HULL, JOINTS, PARENT, PARTS
 from evergym.envs.walker.lidar import RAYS, scan
 from evergym.envs.walker.state import Motor, Pose, Velocity, Walker
-from evergym.envs.walker.terrain import FINISH, PAD_HEIGHT, SEGMENT, START, Terrain, lay_out
+from evergym.envs.walker.task import FINISH, SEGMENT
+from evergym.envs.walker.terrain import PAD_HEIGHT, START, Terrain, lay_out
 
 SOLVED_RETURN = 230
 FALL_REWARD = -100

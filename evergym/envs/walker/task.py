@@ -7,13 +7,18 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evergym.core.errors import unknown
+from evergym.core.errors import EvergymError, unknown
 from evergym.core.settings import Seed, Settings
-from evergym.core.task import Task
+from evergym.core.task import Suite, Task, moved
+from evergym.envs.walker import HARDCORE
+from evergym.envs.walker import cppn as cppns
+from evergym.envs.walker.cppn import Node
 
 POINTS, START_PAD, MAX_BOXES = 200, 20, 64
 MAX_ROUGHNESS, ROUGHNESS_STEP = 10, 0.6
 MAX_HEIGHT = 200
+SEGMENT = 14 / 30  # metres
+FINISH = 190
 
 # For each range: its first value, the step of a mutation, the least and the most.
 _RANGES: dict[str, tuple[tuple[float, float], float, float, float]] = {
@@ -21,6 +26,15 @@ _RANGES: dict[str, tuple[tuple[float, float], float, float, float]] = {
     "stump": ((0, 0.4), 0.2, 0, 5),
     "stair_height": ((0, 0.4), 0.2, 0, 5),
     "stair_steps": ((1, 1), 1, 1, 9),
+}
+_GIVEN = "profile", "boxes", "cppn"
+_ACCEL_TESTS: dict[str, Mapping[str, Any]] = {
+    "normal": {"roughness": 1},
+    "hardcore": HARDCORE,
+    "stairs": {"stair_height": 2, "stair_steps": 5},
+    "gaps": {"gap": 5},
+    "stumps": {"stump": 2},
+    "roughness": {"roughness": 5},
 }
 
 
@@ -77,8 +91,13 @@ class WalkerTask(Task):
     boxes: tuple[tuple[float, float, _Height, _Height], ...] = Field(
         (), max_length=MAX_BOXES, description="your own obstacles: (left, right, bottom, top)"
     )
+    cppn: Annotated[tuple[Node, ...], AfterValidator(cppns.check)] = Field(
+        (), max_length=cppns.MAX_NODES, description="a network that gives the ground's heights"
+    )
 
     mutable: ClassVar = ("roughness", *_RANGES)
+    mutable_on_request: ClassVar = ("cppn",)
+    suite_names: ClassVar = ("accel",)
     landmarks: ClassVar = {
         "roughness": 4.5,
         "gap_low": 6,
@@ -91,15 +110,25 @@ class WalkerTask(Task):
     @property
     def is_given(self) -> bool:
         """Whether the course is given point by point, not generated."""
-        return bool(self.profile or self.boxes)
+        return bool(self.profile or self.boxes or self.cppn)
+
+    def heights(self) -> np.ndarray:
+        """Of a given course's points after the start pad."""
+        if not self.cppn:
+            return np.array(self.profile)
+        metres = cppns.heights(self.cppn, np.linspace(-np.pi, np.pi, POINTS)[START_PAD - 1 :])
+        # Rounded, so that no machine's sine gives another course.
+        return ((metres[1:] - metres[0]) / SEGMENT).clip(-MAX_HEIGHT, MAX_HEIGHT).round(4)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         sizes = {"gap": self.gap, "stump": self.stump, "stair_height": self.stair_height}
         if self.is_given and (self.roughness or any(high for _, high in sizes.values())):
             raise ValueError(
-                "a course given by profile or boxes takes no roughness or obstacle ranges"
+                "a course given by profile, boxes or cppn takes no roughness or obstacle ranges"
             )
+        if self.profile and self.cppn:
+            raise ValueError("give the ground by profile or by cppn, not both")
         for name, (low, high) in sizes.items():
             if self.style == "gymnasium" and high and (low < 1 or low % 1 or high % 1):
                 raise ValueError(
@@ -119,7 +148,7 @@ class WalkerTask(Task):
         return self
 
     def updated(self, task: Task | Mapping[str, Any] | None) -> Self:
-        given = [task.get("profile"), task.get("boxes")] if isinstance(task, Mapping) else []
+        given = [task.get(name) for name in _GIVEN] if isinstance(task, Mapping) else []
         if any(isinstance(items, Sized) and len(items) for items in given):
             # A given course takes the place of the generated one.
             return Task.updated(self if self.is_given else self.simplest(), task)
@@ -134,7 +163,15 @@ class WalkerTask(Task):
         return cls(roughness=rng.uniform(0, MAX_ROUGHNESS), **ranges)
 
     def mutate(self, rng: np.random.Generator, fields: Sequence[str] | None = None) -> Self:
-        changes: dict[str, Any] = {"style": "poet", "layout_seed": None, "profile": (), "boxes": ()}
+        if fields and "cppn" in fields:
+            if len(fields) > 1:
+                raise EvergymError("a cppn is the whole course, so it mutates with no other field")
+            return self.simplest().replace(cppn=cppns.mutated(self.cppn, rng))
+        changes: dict[str, Any] = {
+            "style": "poet",
+            "layout_seed": None,
+            **dict.fromkeys(_GIVEN, ()),
+        }
         for name in self.mutable if fields is None else fields:
             if name == "roughness":
                 moved = self.roughness + rng.uniform(-ROUGHNESS_STEP, ROUGHNESS_STEP)
@@ -149,6 +186,28 @@ class WalkerTask(Task):
             elif rng.random() < 0.5:
                 changes[name] = _RANGES[name][0]
         return self.replace(**changes)
+
+    def origin(self) -> Self:
+        if self.is_given:
+            raise EvergymError("no direct path leads to a course given by profile, boxes or cppn")
+        return super().origin().replace(style="poet")
+
+    def towards(self, target: Self, rng: np.random.Generator) -> Self:
+        """By the steps of a mutation, with each end of a range apart."""
+        step = ROUGHNESS_STEP * (rng.random() < 0.5)
+        changes: dict[str, Any] = {"roughness": moved(self.roughness, target.roughness, step)}
+        for name, (_, step, *_) in _RANGES.items():
+            ends = zip(getattr(self, name), getattr(target, name), strict=True)
+            low, high = (moved(own, end, step * (rng.random() < 0.5)) for own, end in ends)
+            changes[name] = min(low, high), high
+        is_there = all(value == getattr(target, name) for name, value in changes.items())
+        return target if is_there else self.replace(**changes)
+
+    def suite(self, name: str) -> Suite:
+        if name != "accel":
+            return super().suite(name)
+        tasks = [type(self)(**own) for own in _ACCEL_TESTS.values()]
+        return Suite(tasks, 2000, len(tasks), list(_ACCEL_TESTS))
 
     def with_layout(self, seed: int) -> Self:
         return self if self.layout_seed is not None else self.replace(layout_seed=seed)
@@ -169,7 +228,10 @@ class WalkerTask(Task):
         numbers = {"roughness": float(self.roughness)}
         for name, (low, high) in {"gap": gap, "stump": stump, "stair": stair}.items():
             numbers |= {f"{name}_low": low, f"{name}_high": high}
-        return numbers | {"stair_steps": float(steps if stair[1] else 0)}
+        ground = np.r_[0, self.heights()][: FINISH - START_PAD + 2]
+        shape = {"relief": np.ptp(ground), "slope": abs(np.diff(ground)).max(initial=0)}
+        numbers |= {"stair_steps": steps if stair[1] else 0, **shape}
+        return {name: float(value) for name, value in numbers.items()}
 
     @classmethod
     def level(cls, numbers: Mapping[str, float]) -> int:

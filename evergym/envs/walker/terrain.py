@@ -10,11 +10,10 @@ from evergym.core.compiled.maths import HUGE, uniform
 from evergym.core.compiled.memory import Double, Long, Struct, view
 from evergym.core.compiled.simd import bits, load
 from evergym.envs.walker.state import Course, Range
-from evergym.envs.walker.task import MAX_BOXES, POINTS, START_PAD, WalkerTask
+from evergym.envs.walker.task import FINISH, MAX_BOXES, POINTS, SEGMENT, START_PAD, WalkerTask
 
-SEGMENT = 14 / 30  # metres
 PAD_HEIGHT = 10 / 3  # metres
-START, FINISH = 10, 190
+START = 10
 
 _PIT_DEPTH, _TREAD = 4, 4
 _THINNEST_BOX = 0.25  # a lower stump or step reaches into the ground, so that no box is a sliver
@@ -52,7 +51,7 @@ def encode(task: WalkerTask) -> np.ndarray:
     terrain["num_boxes"] = len(task.boxes)
     if task.is_given:
         terrain["boxes"][: len(task.boxes)] = list(task.boxes)
-        heights = [0.0] * START_PAD + list(task.profile)
+        heights = np.r_[np.zeros(START_PAD), task.heights()]
         terrain["profile"] = np.pad(heights, (0, POINTS - len(heights)), mode="edge")
     return terrain
 

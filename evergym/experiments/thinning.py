@@ -14,8 +14,7 @@ from evergym.analysis.report import report
 from evergym.core.errors import EvergymError
 from evergym.core.figures import save_figure
 from evergym.core.files import write_atomically
-from evergym.runs.config import configure
-from evergym.runs.folder import RunFolder
+from evergym.experiments.series import Plan, train_series
 from evergym.runs.saved import Run
 
 _EPISODES = 1000
@@ -69,21 +68,9 @@ def thinning(
         name: arguments.pop(name) for name in ("threads", "progress", "report") if name in arguments
     }
     parent = Path(out or api.unused_folder("thinning")).expanduser()
-    folders = {k: RunFolder(parent / f"every-{k}") for k in sorted(set(every))}
-    for k, folder in folders.items():
-        text = configure(algorithm, env, None, arguments | {"reward_every": k}).to_toml()
-        if not folder.config.exists():
-            folder.check_unused()
-        elif folder.config.read_bytes() != text:
-            raise EvergymError(
-                f"{folder.path} holds a run with other settings; choose another folder"
-            )
-    runs = {
-        k: api.resume(folder.path, **running)
-        if folder.config.exists()
-        else api.train(algorithm, env, folder.path, reward_every=k, **running, **arguments)
-        for k, folder in folders.items()
-    }
+    spacings = sorted(set(every))
+    plans = {f"every-{k}": Plan(algorithm, env, arguments | {"reward_every": k}) for k in spacings}
+    runs = dict(zip(spacings, train_series(parent, plans, **running).values(), strict=True))
     results = {}
     for k, run in runs.items():
         found = evaluate(run, _EPISODES, threads=running.get("threads"))

@@ -1,0 +1,36 @@
+"""Mutates tasks for the algorithms that search among them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evergym.core.errors import EvergymError, unknown
+from evergym.core.rollout import Rollout
+from evergym.core.task import Task
+
+
+class Mutator:
+    """Changes `fields`, by default all that are mutable: `at_once` of them, or with None all."""
+
+    def __init__(
+        self, rollout: Rollout, fields: Sequence[str], at_once: int | None, user: str
+    ) -> None:
+        task = rollout.env.task
+        if not task.mutable:
+            raise EvergymError(f"{user} needs tasks to mutate, and {rollout.env.id} has none")
+        for name in fields:
+            if name not in (known := (*task.mutable, *task.mutable_on_request)):
+                raise unknown("task field to mutate", name, known)
+        self.rollout, self.fields, self.at_once = rollout, fields or task.mutable, at_once
+        task.mutate(np.random.default_rng(0), self.fields)  # it may refuse this choice
+
+    def __call__(self, task: Task, times: int, rng: np.random.Generator) -> Task | None:
+        """None if the simulator cannot run what came of it."""
+        for _ in range(times):
+            some = self.at_once and rng.permutation(self.fields)[: self.at_once].tolist()
+            task = task.mutate(rng, some or self.fields)
+        try:
+            self.rollout.check_task(task)
+        except EvergymError:
+            return None
+        return task

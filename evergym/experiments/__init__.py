@@ -1,0 +1,1 @@
+"""Experiments that are several runs and a plot."""
