@@ -28,6 +28,7 @@ TINY_POET = {
     "children": 8,
     "transfer_every": 2,
     "max_pairs": 3,
+    "proposals": 1,
     "score_episodes": 1,
 }
 

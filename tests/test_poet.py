@@ -9,6 +9,7 @@ from gymnasium.spaces import Box
 from helpers import DOUBLE, HEXAPOD, LARGE, SINGLE, SMALL, TINY_POET, WALKER
 
 import evergym
+from evergym.algorithms.mutation import Mutator
 from evergym.algorithms.poet.config import POETConfig
 from evergym.algorithms.poet.loop import POET
 from evergym.algorithms.poet.novelty import novelty, pata_ec, task_numbers
@@ -124,6 +125,28 @@ def test_a_solved_pair_rests_and_still_breeds():
     poet.retire(poet.pairs[1:])
     assert [*poet.iterate()["scores"]] == ["course-2"]
     assert [pair.ancestry_steps for pair in poet.pairs] == [8, 16, 16]
+
+
+def test_the_solved_pair_with_the_record_does_not_retire():
+    poet = archers((0, 0), (7, 7), (9, 0), (3, 3), keep_records=True, max_pairs=1, parent_score=999)
+    for pair in poet.pairs:
+        pair.succeeds = True
+    poet.check_solved(poet.pairs)
+    poet._reproduce()
+    assert [pair.task.at for pair in poet.active] == [7, 3]
+
+
+def test_a_specialist_keeps_only_the_field_that_it_mutates():
+    mutate = Mutator(
+        evergym.Rollout(evergym.environment(WALKER, {"roughness": 0})), ("gap", "stump"), 1, ""
+    )
+    parent, rng = evergym.WalkerTask(gap=5, stump=3, stair_height=1), np.random.default_rng(0)
+    children = [mutate(parent, 1, rng, specialise=True) for _ in range(9)]
+    assert {(own.gap[1] > 4, own.stump[1] > 2) for own in children} == {
+        (True, False),
+        (False, True),
+    }
+    assert all(own.stair_height == (1, 1) and (0, 0) in (own.gap, own.stump) for own in children)
 
 
 def test_without_transfer_a_child_keeps_its_parents_agent():

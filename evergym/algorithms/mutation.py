@@ -24,11 +24,21 @@ class Mutator:
         self.rollout, self.fields, self.at_once = rollout, fields or task.mutable, at_once
         task.mutate(np.random.default_rng(0), self.fields)  # it may refuse this choice
 
-    def __call__(self, task: Task, times: int, rng: np.random.Generator) -> Task | None:
-        """None if the simulator cannot run what came of it."""
+    def __call__(
+        self, task: Task, times: int, rng: np.random.Generator, specialise: bool = False
+    ) -> Task | None:
+        """To `specialise`, the fields that it leaves out go back to the run's own.
+
+        None if the simulator cannot run what came of it.
+        """
+        some = (
+            rng.permutation(self.fields)[: self.at_once].tolist() if self.at_once else self.fields
+        )
+        if specialise:
+            first = dict(self.rollout.env.task)
+            task = task.replace(**{name: first[name] for name in self.fields if name not in some})
         for _ in range(times):
-            some = self.at_once and rng.permutation(self.fields)[: self.at_once].tolist()
-            task = task.mutate(rng, some or self.fields)
+            task = task.mutate(rng, some)
         try:
             self.rollout.check_task(task)
         except EvergymError:

@@ -27,7 +27,7 @@ current_workers = _CURRENT.get
 
 
 @contextmanager
-def using(workers: Workers) -> Iterator[None]:
+def using(workers: Workers | None) -> Iterator[None]:
     token = _CURRENT.set(workers)
     try:
         yield

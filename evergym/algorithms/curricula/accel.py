@@ -52,8 +52,9 @@ class ACCEL(DealtPPO):
     def deal(self) -> Task:
         return self.buffer.draw(self.rng)
 
-    def _edit(self, parent: Task) -> None:
-        task = self.mutator(parent, self.config.edits, self.rng) or parent
+    def _edit(self, task: Task) -> None:
+        for _ in range(self.config.edits):
+            task = self.mutator(task, 1, self.rng) or task
         self.unscored.append(task.with_layout(*draw_seeds(self.rng, 1)))
 
     def _score(self, tasks: list[Task]) -> None:

@@ -52,7 +52,10 @@ class POETConfig(PairsConfig):
         (), description="the task fields to mutate; by default all"
     )
     fields_at_once: int | None = Field(
-        None, ge=1, description="how many of them one mutation moves; by default all"
+        None, ge=1, description="how many of them differ in one child; by default all"
+    )
+    specialists: float = Field(
+        0, ge=0, le=1, description="the share of children whose other fields start over"
     )
     novelty: Literal["task", "pata-ec"] = Field(
         "task", description="compare tasks by their numbers, or by how they rank all agents"
@@ -72,6 +75,9 @@ class POETConfig(PairsConfig):
         False, description="an agent must directly beat the incumbent's last five scores"
     )
     rest: bool = Field(False, description="a pair that is reliably solved stops training")
+    keep_records: bool = Field(
+        False, description="a solved pair with the most of some number stays, beyond max_pairs"
+    )
     annecs: bool = Field(False, description="count the tasks that were new to all, and then solved")
 
     @model_validator(mode="after")

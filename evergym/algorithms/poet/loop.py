@@ -116,7 +116,8 @@ class POET(Pairs):
         seen, children = {_essence(pair.task) for pair in self.pairs}, []
         for index in self.rng.integers(len(parents), size=self.config.children):
             times = int(self.rng.integers(self.config.mutations)) + 1
-            task = self.mutator(parents[index].task, times, self.rng)
+            is_specialist = self.rng.random() < self.config.specialists
+            task = self.mutator(parents[index].task, times, self.rng, is_specialist)
             if task and (essence := _essence(task)) not in seen:
                 seen.add(essence)
                 task = task.with_layout(*draw_seeds(self.rng, 1))
@@ -168,7 +169,14 @@ class POET(Pairs):
                 index = waiting.pop(novelty(rows[waiting], rows[known], config.neighbours).argmax())
                 if self._try_to_admit(viable[index]):
                     known, wanted = [*known, index], wanted - 1
-        self.retire(self.active[: -config.max_pairs])
+        kept = self._record_holders() if config.keep_records else set()
+        self.retire([pair for pair in self.active if pair not in kept][: -config.max_pairs])
+
+    def _record_holders(self) -> set[Pair]:
+        """Without them, a line of descent would end whenever its next few children failed."""
+        solved = {p: p.task.measure() for p in self.active[::-1] if p.solved_at is not None}
+        names = {name for own in solved.values() for name, value in own.items() if value}
+        return {max(solved, key=lambda p: solved[p][n]) for n in names if not n.endswith("_low")}
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
         found, transfers = super().assess(rng), list(self.transfers.values())
