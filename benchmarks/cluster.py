@@ -1,4 +1,4 @@
-"""Ray against local threads, and what the driver does and sends in one of the paper's iterations."""
+"""Ray against local threads, and the driver's work in one of the paper's iterations."""
 
 import subprocess
 import sys
@@ -22,11 +22,13 @@ CORES, PAPER_STEPS, PAPER_ITERATIONS = 256, 500e9, 25_200
 @contextmanager
 def two_nodes():
     pipe, command = subprocess.PIPE, [sys.executable, TESTS / "two_nodes.py"]
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as nodes:
-        with evergym.cluster(nodes.stdout.readline().strip()):
-            workers = current_workers()
-            with using(None):
-                yield workers
+    with (
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as nodes,
+        evergym.cluster(nodes.stdout.readline().strip()),
+    ):
+        workers = current_workers()
+        with using(None):
+            yield workers
 
 
 def speed():
@@ -88,11 +90,7 @@ def driver():
         sum(len(cloudpickle.dumps(own)) for own in kind) / TURNS
         for kind in zip(*many.calls, strict=True)
     ]
-    print(
-        "an iteration sends {:,.0f} bytes to each node and {:,.0f} in parts; {:,.0f} come back".format(
-            *sizes
-        )
-    )
+    print("bytes an iteration: {:,.0f} to each node, {:,.0f} in parts, {:,.0f} back".format(*sizes))
     rollout = evergym.Rollout(evergym.environment(WALKER), 1)
     policy = evergym.load_policy(TESTS / "walking.safetensors")
     jobs = [
@@ -104,12 +102,8 @@ def driver():
     rate = rollout.steps / (time.perf_counter() - start)
     # Transfers add as much work for the driver as they add episodes: 43% of the whole.
     hours = PAPER_STEPS / CORES / rate / 3600, PAPER_ITERATIONS * serial / 0.57 / 3600
-    print(
-        f"the driver's CPU time is {1000 * serial:.0f} ms; a core plays its part at {rate:,.0f} steps/s"
-    )
-    print(
-        f"estimate: {hours[0]:.1f} h of episodes and {hours[1]:.1f} h serial ({hours[1] / sum(hours):.0%})"
-    )
+    print(f"driver: {1000 * serial:.0f} ms of CPU; a core's part: {rate:,.0f} steps/s")
+    print(f"estimate: {hours[0]:.1f} h of episodes and {hours[1]:.1f} h serial")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from gymnasium.spaces import Dict, Space
 from pydantic import Field
 
 from evergym.core.network import Network
+from evergym.core.policy_files import BUNDLED
 from evergym.core.settings import OneOrMore, Settings
 from evergym.core.simulator import Simulator
 from evergym.core.task import Task
@@ -63,7 +64,7 @@ class GameTask(Task):
     """The opponent matters only where one player is played alone, as in Gymnasium."""
 
     opponent: Annotated[tuple[str, ...], OneOrMore] = Field(
-        ("random",),
+        (BUNDLED,),
         min_length=1,
         max_length=100_000,
         description="bundled, still, random, a run, a policy file or a pattern; several are a pool",
