@@ -129,7 +129,7 @@ def test_the_return_is_gruaus_fitness(balancer, release):
 
 
 def test_the_625_starts():
-    tasks, steps, needed = evergym.DoublePoleTask(mass_1=0.2).suite("generalisation")
+    tasks, steps, needed, _ = evergym.DoublePoleTask(mass_1=0.2).suite("generalisation")
     starts = np.array([task.start for task in tasks])
     assert (len(np.unique(starts, axis=0)), steps, needed) == (625, 1000, 200)
     assert {(task.mass_1, task.goal) for task in tasks} == {(0.2, 1000)}

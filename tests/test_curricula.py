@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -58,7 +59,7 @@ def lottery(**settings):
 
 
 def test_accel_edits_its_way_to_the_most_surprising_tasks():
-    accel = lottery(buffer_size=5)
+    accel = lottery(buffer_size=5, normalise_rewards=False, gae_lambda=0)
     for _ in range(30):
         accel.iterate()
     sizes = [task.size for task in accel.buffer.tasks]
@@ -100,8 +101,13 @@ def test_the_buffer_ranks_by_score_and_favours_the_stale():
 
 def test_a_stall_cuts_only_an_episode_that_has_stopped_gaining():
     rollout = evergym.Rollout(evergym.environment(WALKER, max_episode_steps=900))
-    tasks = evergym.WalkerTask(), evergym.WalkerTask(boxes=[(30, 32, 0, 9)])
-    jobs = [evergym.Job(walking_policy(), task, seed) for task in tasks for seed in range(4)]
+    walker = walking_policy()
+    policies = (
+        walker,
+        replace(walker, weights=0 * walker.weights),
+        replace(walker, weights=-walker.weights),
+    )
+    jobs = [evergym.Job(own, rollout.env.task, seed) for own in policies for seed in range(3)]
     cut = rollout.run(jobs, stall=Stall(100, 2))
     for episode, length, stalled in zip(
         rollout.record(jobs), cut.lengths, cut.stalled, strict=True

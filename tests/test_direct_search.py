@@ -189,7 +189,7 @@ def test_a_users_objective_is_tracked_and_filmed(tmp_path):
         (lambda: evergym.track_peaks("a.gif", dimensions=3), "2 dimensions, not 3"),
         (lambda: evergym.track_peaks(peak=3), "did you mean 'peaks'"),
         (lambda: evergym.train("self-adaptive-es", WALKER, hidden=[64]), "smaller network"),
-        (lambda: evergym.train("cma-es", WALKER, until="balance"), "this environment has none"),
+        (lambda: evergym.train("cma-es", WALKER, until="balance"), "choose from accel"),
         (lambda: evergym.train("cma-es", DOUBLE, until="balanced"), "did you mean 'balance'"),
     ],
 )

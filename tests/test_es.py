@@ -37,7 +37,7 @@ def test_steps_follow_the_papers_gradient_through_torchs_adam(monkeypatch):
     )
     run = es.rollout.run
     monkeypatch.setattr(
-        es.rollout, "run", lambda jobs: batches.append((jobs, run(jobs))) or batches[-1][1]
+        es.rollout, "run", lambda jobs, **_: batches.append((jobs, run(jobs))) or batches[-1][1]
     )
     weights = torch.tensor(es.climber.weights)
     adam = torch.optim.Adam([weights], es.config.learning_rate, weight_decay=0.01, eps=1e-12)

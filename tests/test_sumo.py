@@ -179,6 +179,19 @@ def test_egocentric_contacts_sum_the_originals():
     assert games[1].named["front_left_contact"].max() > 1
 
 
+@pytest.mark.parametrize("creature", SIZES)
+def test_the_default_opponent_beats_random_actions_in_either_view(creature):
+    outcomes = []
+    for view in "original", "egocentric":
+        envs = gym.make_vec(SUMO, 10, creatures=creature, view=view)
+        first = envs.reset(seed=0)[1]["outcome"]
+        for actions in random_actions(envs.action_space, 120):
+            first = np.where(first == "", envs.step(actions)[-1]["outcome"], first)
+        outcomes.append(first.tolist())
+    assert outcomes[0] == outcomes[1]
+    assert outcomes[0].count("loss") >= 8
+
+
 def test_two_still_ants_draw_on_step_500():
     env, steps = gym.make(SUMO, task={"opponent": "still", "shaping": 0}), []
     env.reset(seed=0)

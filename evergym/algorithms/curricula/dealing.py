@@ -35,6 +35,12 @@ class Dealer(Wrapper):
         self.ticks += STEP in given
         self.inner.advance(orders, actions)
 
+    def state(self) -> dict[str, Any] | None:
+        return self.inner.state()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.inner.restore(state)
+
 
 class DealtPPO(PPO):
     starts_from_simplest = True

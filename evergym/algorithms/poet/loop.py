@@ -175,7 +175,8 @@ class POET(Pairs):
     def _record_holders(self) -> set[Pair]:
         """Without them, a line of descent would end whenever its next few children failed."""
         solved = {p: p.task.measure() for p in self.active[::-1] if p.solved_at is not None}
-        names = {name for own in solved.values() for name, value in own.items() if value}
+        first = self.pairs[0].task.measure()
+        names = {name for own in solved.values() for name in own if own[name] > first[name]}
         return {max(solved, key=lambda p: solved[p][n]) for n in names if not n.endswith("_low")}
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
