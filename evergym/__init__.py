@@ -23,12 +23,13 @@ if TYPE_CHECKING:
     from evergym.analysis.tournaments.tournament import tournament
     from evergym.api import demo, resume, train, train_seeds
     from evergym.bonuses.callback import Curiosity
+    from evergym.conformance.suite import Check, check, checks
     from evergym.core.algorithm import Agent, Algorithm
-    from evergym.core.bonus import Bonus
+    from evergym.core.bonus import Bonus, Steps
     from evergym.core.game import Game, GameOptions, GameTask
     from evergym.core.jobs import Job
     from evergym.core.network import Network
-    from evergym.core.optimiser import Optimiser
+    from evergym.core.optimiser import Climb, Optimiser, Stepped
     from evergym.core.passes import follow
     from evergym.core.policy import Policy
     from evergym.core.rollout import Rollout
@@ -47,8 +48,9 @@ if TYPE_CHECKING:
     from evergym.registry.environments import environment
     from evergym.registry.faces import make_games, make_sb3_env
     from evergym.registry.wrapping import drift, trial
+    from evergym.runs.bundled import load_policy
     from evergym.runs.cluster import cluster
-    from evergym.runs.saved import Run, load_policy
+    from evergym.runs.saved import Run
     from evergym.wrappers.noisy_tv import NoisyTV, RemoteTV
     from evergym.wrappers.schedules import Abrupt, Linear, Periodic, RandomWalk, Schedule
 
@@ -65,12 +67,13 @@ _MODULES = {
     "analysis.tournaments.tournament": ["tournament"],
     "api": ["demo", "resume", "train", "train_seeds"],
     "bonuses.callback": ["Curiosity"],
+    "conformance.suite": ["Check", "check", "checks"],
     "core.algorithm": ["Agent", "Algorithm"],
-    "core.bonus": ["Bonus"],
+    "core.bonus": ["Bonus", "Steps"],
     "core.game": ["Game", "GameOptions", "GameTask"],
     "core.jobs": ["Job"],
     "core.network": ["Network"],
-    "core.optimiser": ["Optimiser"],
+    "core.optimiser": ["Climb", "Optimiser", "Stepped"],
     "core.passes": ["follow"],
     "core.policy": ["Policy"],
     "core.rollout": ["Rollout"],
@@ -89,8 +92,9 @@ _MODULES = {
     "registry.environments": ["environment"],
     "registry.faces": ["make_games", "make_sb3_env"],
     "registry.wrapping": ["drift", "trial"],
+    "runs.bundled": ["load_policy"],
     "runs.cluster": ["cluster"],
-    "runs.saved": ["Run", "load_policy"],
+    "runs.saved": ["Run"],
     "wrappers.noisy_tv": ["NoisyTV", "RemoteTV"],
     "wrappers.schedules": ["Abrupt", "Linear", "Periodic", "RandomWalk", "Schedule"],
 }

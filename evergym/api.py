@@ -26,6 +26,7 @@ def unused_folder(name: str) -> Path:
 def _run(
     trainer: Trainer, folder: RunFolder, callbacks: Sequence[Callback], progress: bool, report: bool
 ) -> Run:
+    cure = f'to go on, run: evergym resume "{folder.path}"'
     try:
         loop.run(trainer, folder, callbacks, progress)
         if report:
@@ -33,7 +34,10 @@ def _run(
 
             reporting.report(folder.path)
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(f'stopped; to go on, run: evergym resume "{folder.path}"') from None
+        raise KeyboardInterrupt(f"stopped; {cure}") from None
+    except OSError as error:
+        error.add_note(f"the last checkpoint is whole; {cure}")
+        raise
     return Run(folder.path)
 
 

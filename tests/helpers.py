@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import evergym
+from evergym.conformance.environments import random_actions as random_actions
 
 WALKER, HARDCORE = "evergym/BipedalWalker-v0", "evergym/BipedalWalkerHardcore-v0"
 DOUBLE, SINGLE = "evergym/DoubleCartPole-v0", "evergym/SingleCartPole-v0"
@@ -35,11 +36,6 @@ TINY_POET = {
 
 def walking_policy():
     return evergym.load_policy(WALKING_POLICY)
-
-
-def random_actions(space, count, seed=0):
-    space.seed(seed)
-    return [space.sample() for _ in range(count)]
 
 
 def trajectory(env, actions, seed):

@@ -1,8 +1,6 @@
 """The contract of every registered id, through every face."""
 
 import copy
-import functools
-import pickle
 import subprocess
 import sys
 import warnings
@@ -10,80 +8,32 @@ import warnings
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import ALL_IDS, FADING, HEXAPOD, LARGE, SMALL, SUMO, random_actions, trajectory
-from stable_baselines3.common import env_checker, vec_env
+from helpers import ALL_IDS, FADING, LARGE, SMALL, SUMO, random_actions, trajectory
 from stable_baselines3.common.env_util import make_vec_env
 
 import evergym
+from evergym.conformance.environments import Subject
 
 pytestmark = pytest.mark.parametrize("env_id", ALL_IDS)
 
 
-def sampled_task(env_id, seed):
-    return evergym.environment(env_id).task.sample(np.random.default_rng(seed))
-
-
 def other_task(env_id, seed=0):
-    task = sampled_task(env_id, seed).with_layout(seed)
+    task = Subject(env_id, {}).sampled_task(seed).with_layout(seed)
     if env_id == FADING:  # a pass begins with its two legs whole
         return evergym.HexapodTask(goal=1 + seed)
     return task
 
 
-@functools.cache
-def usual_length(env_id):
-    """A step limit that some random episodes reach, and some do not."""
-    rollout = evergym.Rollout(evergym.environment(env_id))
-    network = evergym.Network(rollout.observation_space, rollout.action_space, ())
-    policy = evergym.Policy(network, np.zeros(network.num_weights))
-    jobs = [evergym.Job(policy, rollout.env.task, seed, explore=1) for seed in range(30)]
-    return min(int(np.median(rollout.run(jobs).lengths)) + (env_id in (LARGE, SMALL)), 200)
-
-
-def test_gymnasium_checker(env_id):
-    check_env(gym.make(env_id).unwrapped)
-
-
-def test_sb3_checker(env_id):
-    env_checker.check_env(gym.make(env_id))
-
-
-def test_a_trajectory_owes_nothing_to_earlier_episodes(env_id):
-    used, fresh = gym.make(env_id), gym.make(env_id, task=sampled_task(env_id, 1))
-    actions = random_actions(used.action_space, 300)
-    used.unwrapped.set_task(other_task(env_id))
-    trajectory(used, actions[::-1], seed=9)
-    used.unwrapped.set_task(fresh.unwrapped.task)
-    first = trajectory(fresh, actions, seed=1)
-    assert trajectory(used, actions, seed=1).tobytes() == first.tobytes()
-    assert trajectory(used, actions, seed=2).tobytes() != first.tobytes()
-
-
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("make", [gym.make, lambda env_id: gym.make_vec(env_id, 40, num_threads=2)])
-def test_a_copy_carries_all_of_the_state(env_id, make, clone):
-    env = make(env_id)
-    actions = random_actions(env.action_space, 60)
-    trajectory(env, actions[:30], seed=0)
-    twin = clone(env)
-    ahead = [env.step(action) for action in actions[30:]] + [env.reset()]
-    assert data_equivalence(
-        [twin.step(a) for a in actions[30:]] + [twin.reset()], ahead, exact=True
-    )
-
-
-@pytest.mark.parametrize(("lanes", "threads"), [(2, 1), (7, 1), (33, 2), (300, 1), (300, 3)])
-def test_a_lane_is_bit_identical_in_any_batch(env_id, lanes, threads):
-    batch = gym.make_vec(env_id, lanes, num_threads=threads)
-    slow = env_id in (HEXAPOD, FADING, SUMO) and lanes > 7
-    actions = random_actions(batch.action_space, 2000 // lanes if slow else 250)
-    seen = np.array([batch.reset(seed=5)[0]] + [batch.step(action)[0] for action in actions])
-    for lane in {0, lanes // 2, lanes - 1}:
-        alone = gym.make_vec(env_id, 1)
-        own = [alone.reset(seed=5 + lane)[0]] + [alone.step(a[[lane]])[0] for a in actions]
-        assert np.array(own).tobytes() == seen[:, lane].tobytes()
+def test_conformance(env_id):
+    found = {str(check): (verdict, detail) for check, verdict, detail in evergym.check(env_id)}
+    skipped = set() if env_id == SUMO else {"pettingzoo-api"}
+    skipped |= {"rollouts"} if env_id == FADING else set()
+    assert {name: own for name, own in found.items() if own[0] != "passed"}.keys() == skipped, found
+    assert all(found[name][0] == "skipped" for name in skipped)
+    assert found["gymnasium-api"][1] == found["sb3-api"][1] == ""
+    assert "0" not in found["episode-ends"][1].split()
 
 
 def test_observations_are_named_alive_and_in_their_space(env_id):
@@ -99,33 +49,20 @@ def test_observations_are_named_alive_and_in_their_space(env_id):
     assert len(set(envs.simulator.observation_names)) == seen[0].shape[1]
 
 
-@pytest.mark.parametrize("mode", list(AutoresetMode))
-def test_episode_ends_match_gymnasiums_own_vector_env(env_id, mode):
-    ours = gym.make_vec(env_id, 5, autoreset_mode=mode, max_episode_steps=usual_length(env_id))
-    theirs = gym.make_vec(
-        env_id, 5, "sync", {"autoreset_mode": mode}, max_episode_steps=usual_length(env_id)
-    )
-    assert data_equivalence(ours.reset(seed=3), theirs.reset(seed=3), exact=True)
-    endings = np.zeros(2, int)
-    for action in random_actions(ours.action_space, 400):
-        (*result, info), (*expected, expected_info) = ours.step(action), theirs.step(action)
-        assert data_equivalence(result, expected, exact=True)
-        assert expected_info.keys() <= info.keys()
-        for key, value in expected_info.items():
-            assert data_equivalence(info[key], value, exact=True)
-        endings += result[2].sum(), result[3].sum()
-        if mode is AutoresetMode.DISABLED and (ended := result[2] | result[3]).any():
-            with pytest.raises(evergym.EvergymError, match="has ended"):
-                ours.step(action)
-            options = {"reset_mask": ended}
-            assert (ours.reset(options=options)[0] == theirs.reset(options=dict(options))[0]).all()
-            assert list(options) == ["reset_mask"]
-    assert endings.min() > 0
+def test_without_autoreset_an_ended_lane_must_be_reset(env_id):
+    envs = gym.make_vec(env_id, 2, autoreset_mode=AutoresetMode.DISABLED, max_episode_steps=1)
+    [action], options = random_actions(envs.action_space, 1), {"reset_mask": np.ones(2, bool)}
+    envs.reset(seed=0), envs.step(action)
+    with pytest.raises(evergym.EvergymError, match="has ended"):
+        envs.step(action)
+    envs.reset(options=options)
+    assert list(options) == ["reset_mask"]
 
 
 def test_episode_ends_match_sb3s_own_vec_env(env_id):
-    ours = evergym.make_sb3_env(env_id, 5, seed=3, max_episode_steps=usual_length(env_id))
-    theirs = make_vec_env(env_id, 5, seed=3, env_kwargs={"max_episode_steps": usual_length(env_id)})
+    limit = {"max_episode_steps": Subject(env_id, {}).usual_length}
+    ours = evergym.make_sb3_env(env_id, 5, seed=3, **limit)
+    theirs = make_vec_env(env_id, 5, seed=3, env_kwargs=limit)
     assert (ours.reset() == theirs.reset()).all()
     endings = set()
     for actions in random_actions(gym.vector.utils.batch_space(ours.action_space, 5), 400):
@@ -155,23 +92,6 @@ def test_returned_arrays_are_copies(env_id):
         kept = copy.deepcopy(results)
         env.step(second)
         assert data_equivalence(results, kept, exact=True)
-
-
-def test_tasks_wait_for_a_reset_and_outlive_autoresets(env_id):
-    tasks = [other_task(env_id, seed) for seed in range(3)]
-    envs, plain = (gym.make_vec(env_id, 3, max_episode_steps=3) for _ in range(2))
-    actions = random_actions(envs.action_space, 20)
-    envs.reset(seed=0), plain.reset(seed=0)
-    envs.unwrapped.set_tasks(tasks)
-    for action in actions[:3]:
-        assert (envs.step(action)[0] == plain.step(action)[0]).all()
-    seen = np.array([envs.step(action)[0] for action in actions[3:]])
-    assert envs.unwrapped.tasks == tuple(tasks) or env_id == FADING  # its own are moved
-    for lane, task in enumerate(tasks):
-        alone = gym.make_vec(env_id, 1, max_episode_steps=3, task=task)
-        alone.reset(seed=lane)
-        own = np.array([alone.step(action[[lane]])[0][0] for action in actions])
-        assert (own[3:] == seen[:, lane]).all()
 
 
 def test_a_task_given_at_reset_acts_like_one_given_at_make(env_id):
@@ -231,7 +151,7 @@ def test_rendering_needs_no_display(env_id):
     assert (before[0] != envs.render()[0]).any()
 
 
-def test_subprocess_envs_work_after_threads_have_run(env_id):
+def test_a_forked_env_works_after_threads_have_run(env_id):
     threaded = gym.make_vec(env_id, 64, num_threads=2)
     actions = random_actions(threaded.action_space, 1)[0]
     threaded.reset(seed=0)
@@ -239,11 +159,9 @@ def test_subprocess_envs_work_after_threads_have_run(env_id):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This process .* is multi-threaded")
         forked = gym.make_vec(env_id, 2, "async", {"context": "fork"})
-    served = make_vec_env(f"evergym:{env_id}", 2, seed=0, vec_env_cls=vec_env.SubprocVecEnv)
-    forked.reset(seed=0), served.reset()
-    for envs in forked, served:
-        assert (envs.step(actions[:2])[0] == expected).all()
-        envs.close()
+    forked.reset(seed=0)
+    assert (forked.step(actions[:2])[0] == expected).all()
+    forked.close()
 
 
 def test_imports_are_lazy(env_id):

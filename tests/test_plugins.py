@@ -9,8 +9,13 @@ ENTRY_POINTS = """
 absent = no_such_module:family
 misshapen = stranger:Idle
 hills = stranger:family
+hollow = stranger:hollow
+taken = stranger:taken
 [evergym.algorithms]
 es = stranger:Idle
+crooked = stranger:Idle
+unfinished = stranger:Unfinished
+lost = no_such_module:Lost
 [evergym.wrappers]
 idle = stranger:Idle
 """
@@ -23,6 +28,11 @@ class Idle(evergym.Wrapper):
     def advance(self, orders, actions):
         super().advance(orders, None if actions is None else 0 * actions)
 
+class Unfinished(evergym.Algorithm):
+    iterate = agents = state = None
+
+hollow = evergym.Family({"stranger/Hollow-v0": evergym.Variant("")}, "stranger:Nothing")
+taken = evergym.Family({"evergym/Hexapod-v0": evergym.Variant("")}, "stranger:Idle")
 family = evergym.Family(
     {"stranger/Hills-v0": evergym.Variant("Hills.", {"roughness": 5}, 20)},
     "evergym.envs.walker.simulator:make_simulator",
@@ -60,8 +70,24 @@ print(run.config.task["roughness"], run.config.wrap, evergym.catalogue()["wrappe
         part in result.stdout for part in ["5.0 ('idle',)", "stranger", "Ignores every action."]
     )
     assert all(
-        f"plugin {name!r} of stranger" in result.stderr for name in ["absent", "misshapen", "es"]
+        f"plugin {name!r} of stranger" in result.stderr
+        for name in ["absent", "misshapen", "taken", "es"]
     )
+
+
+def test_a_plugin_of_the_wrong_shape_is_named_in_the_list_and_when_used(tmp_path):
+    install_stranger(tmp_path)
+    program = """
+from evergym.cli.main import main
+for line in "list", "train crooked CartPole-v1", "train es stranger/Hollow-v0":
+    main(line.split())
+"""
+    result = python(program, tmp_path)
+    wrong = "of stranger has the wrong shape: it"
+    assert f"'crooked' {wrong} is not a subclass of evergym.Algorithm" in result.stderr
+    assert "the simulator of stranger/Hollow-v0, from stranger, failed to load" in result.stderr
+    assert f"'unfinished' {wrong} lacks restore" in result.stdout
+    assert "'lost' of stranger failed to load" in result.stdout
 
 
 def test_a_missing_extra_gives_the_install_command(tmp_path):

@@ -7,102 +7,23 @@ import sys
 import time
 
 import pytest
-from helpers import DOUBLE, SINGLE, SMALL, SUMO, TINY_POET, WALKER, files_of
+from helpers import TINY_POET, WALKER, files_of
+from tiny_runs import ALGORITHMS, SETTINGS, train
 
 import evergym
+from evergym.conformance.algorithms import outcome
 from evergym.runs.folder import RunFolder
 
-TINY_PPO = {
-    "num_envs": 256,
-    "n_steps": 16,
-    "batch_size": 4096,
-    "n_epochs": 1,
-    "hidden": 8,
-    "lstm_hidden_size": 8,
-    "encoder": 16,
-}
-TINY_BONUS = {
-    "env": DOUBLE,
-    "bonus_width": 8,
-    "embedding": 8,
-    "bonus_batch": 4096,
-    "max_episode_steps": 60,
-}
-GROWING_POLE = {
-    "env": SINGLE,
-    "wrap": "drift(half_length_1=random_walk(1, 0.5, 0.5, 3), episodes=3)",
-    "max_episode_steps": 40,
-}
-SETTINGS = {
-    "es": {
-        "population": 140,
-        "hidden": 8,
-        "max_episode_steps": 60,
-        "recurrent": True,
-        "eval_every": 2,
-    },
-    **dict.fromkeys(["poet", "enhanced-poet"], TINY_POET),
-    "direct-curriculum": {"population": 8, "max_episode_steps": 60, "parent_score": -200, "gap": 2},
-    "accel": TINY_PPO | {"max_episode_steps": 30, "buffer_size": 20, "scored_together": 16},
-    "domain-randomisation": TINY_PPO | {"max_episode_steps": 30},
-    "cma-es": {"hidden": 2, "max_episode_steps": 60, "population": 80, "patience": 3, "growth": 1},
-    "self-adaptive-es": {"hidden": [], "max_episode_steps": 60, "order": 3, "population": 80},
-    "ppo": TINY_PPO,
-    "recurrent-ppo": TINY_PPO | {"env": SMALL, "wrap": "remote-tv"},
-    **dict.fromkeys(["rnd", "byol-explore", "byol-hindsight"], TINY_PPO | TINY_BONUS),
-    "meta-ppo": GROWING_POLE
-    | {"num_envs": 64, "batch_episodes": 128, "n_epochs": 1, "hidden": 8}
-    | {"gain_steps": 1, "inner_steps": 1, "warm_up": 10_000, "unadapted": 0.5},
-    "rl2": GROWING_POLE | TINY_PPO,
-    "self-play": TINY_PPO | {"env": SUMO, "num_envs": 8, "version_every": 2, "bout_steps": 5},
-    # Their goal is out of reach, so they go on until the budget ends.
-    "dynamic-programming": {
-        "env": SINGLE,
-        "max_episode_steps": 9000,
-        "discount": 0.9,
-        "samples": 8,
-    },
-    "estimation-exploration": {
-        "env": DOUBLE,
-        "max_episode_steps": 60,
-        "tests": "disagreement",
-        "test_steps": 5,
-        "simulators": 5,
-        "fit_generations": 2,
-        "generations": 3,
-        "population": 12,
-    },
-}
-every_algorithm = pytest.mark.parametrize(
-    "algorithm", [a.name for a in evergym.catalogue()["algorithms"]]
-)
 
-
-def train(algorithm, out, **arguments):
-    defaults = {"env": WALKER, "report": False, **SETTINGS[algorithm]}
-    return evergym.train(algorithm, out=out, **defaults | arguments)
-
-
-def outcome(run):
-    """Everything about a run but how long it took."""
-    lines = run.folder.metrics.read_text().splitlines()
-    rows = [{**row, "seconds": 0} for row in [*map(json.loads, lines), run.summary]]
-    return rows, {path.name: content for path, content in files_of(run.folder.policies).items()}
-
-
-@every_algorithm
-def test_threads_and_breaks_do_not_change_a_run(tmp_path, algorithm):
-    # Torch's own rounding depends on its threads.
-    threads = (1, 1, 1) if "n_epochs" in SETTINGS[algorithm] else (1, 3, 2)
-    steps = 600 if algorithm == "self-play" else 60_000
-    whole = train(algorithm, tmp_path / "whole", steps=steps, threads=threads[0])
-    train(algorithm, tmp_path / "broken", steps=steps // 3, threads=threads[1])
-    resumed = evergym.resume(tmp_path / "broken", steps=steps, threads=threads[2], report=False)
-    assert outcome(resumed) == outcome(whole)
-    assert outcome(train(algorithm, tmp_path / "other", steps=steps, seed=1)) != outcome(whole)
-    assert (
-        whole.metrics[-2]["steps"] < steps <= whole.metrics[-1]["steps"] == whole.summary["steps"]
-    )
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_conformance(algorithm):
+    settings = {"env": WALKER, "steps": 600 if algorithm == "self-play" else 60_000}
+    for check in evergym.checks(algorithm, **settings | SETTINGS[algorithm]):
+        if str(check) != "report":  # other tests look into each kind
+            check()
+    *_, before, last = check.subject.whole.metrics
+    assert before["steps"] < settings["steps"] <= last["steps"]
+    assert last["steps"] == check.subject.whole.summary["steps"]
 
 
 @pytest.mark.parametrize(
@@ -249,10 +170,13 @@ def test_the_caller_overrides_the_file_and_the_file_the_preset(tmp_path):
         ("[settings]\nsigm = 1", "did you mean 'sigma'"),
         ("algorithm = 'poet'", "is for algorithm 'poet'"),
         ("sigma = = 1", "not a UTF-8 TOML file.*line 1"),
-        ("a = " + "[" * 10_000, "not a UTF-8 TOML file"),
+        ("a = " + "[" * 10_000, "nested more than 32 deep"),
+        ("a = " + "[" * 40 + "]" * 40, "nested more than 32 deep"),
+        ("a." * 400_000 + "a = 1", "nested more than 32 deep"),
+        ("#" * 1_000_001, "too large"),
         ("task = 3", "must be a table"),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_a_bad_config_file_is_named(tmp_path, text, message):
     (tmp_path / "c.toml").write_text(text)
@@ -276,6 +200,35 @@ def test_a_damaged_or_newer_run_is_refused_and_left_alone(tmp_path, name, conten
     with pytest.raises(evergym.EvergymError, match=message):
         evergym.resume(tmp_path, steps=20_000)
     assert files_of(tmp_path) == before
+
+
+def test_a_run_goes_on_from_the_checkpoint_before_a_truncated_one(tmp_path):
+    whole = train("es", tmp_path / "whole", steps=60_000)
+    evergym.resume(train("es", tmp_path / "cut", steps=20_000), steps=60_000, report=False)
+    checkpoint = tmp_path / "cut" / "checkpoint.safetensors"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-100])
+    with pytest.raises(evergym.EvergymError, match="delete it to go on from the checkpoint before"):
+        evergym.resume(tmp_path / "cut")
+    checkpoint.unlink()
+    assert 20_000 <= evergym.Run(tmp_path / "cut").summary["steps"] < 40_000
+    assert outcome(evergym.resume(tmp_path / "cut", report=False)) == outcome(whole)
+
+
+@pytest.mark.parametrize("room", [700, 3000])  # for no more metrics, or for no checkpoint
+def test_a_full_disk_is_named_and_loses_no_checkpoint(tmp_path, room):
+    resource = pytest.importorskip("resource")
+    whole, out = train("es", tmp_path / "whole", steps=60_000), tmp_path / "full"
+    train("es", out, steps=60_000, callbacks=[lambda row: row["iteration"] < 2])
+    full = subprocess.run(
+        [sys.executable, "-B", "-m", "evergym", "resume", out],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    name = "metrics.jsonl" if room == 700 else "checkpoint.safetensors"
+    assert full.returncode == 2
+    assert f"could not write: '{out / name}'; the last checkpoint is whole" in full.stderr
+    assert outcome(evergym.resume(out, report=False)) == outcome(whole)
 
 
 def test_one_process_holds_a_folder(tmp_path):

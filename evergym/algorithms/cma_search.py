@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from evergym.core.errors import EvergymError
 from evergym.core.settings import Settings
 
-MAX_POPULATION = 4096
+MAX_POPULATION, MAX_NUMBERS = 4096, 100_000
 FULL_COVARIANCE_UP_TO = 500  # numbers; beyond, its updates take longer than the episodes
 _SIGMA_RANGE = 1e-8, 1e6  # times the first sigma
 _MAX_CONDITION = 1e12
@@ -38,6 +39,8 @@ class SearchConfig(Settings):
 class Search:
     def __init__(self, config: SearchConfig, start: np.ndarray, rng: np.random.Generator) -> None:
         self.config, self.start, self.rng = config, np.asarray(start, float), rng
+        if len(start) > MAX_NUMBERS:
+            raise EvergymError(f"cma-es takes {MAX_NUMBERS:,} weights at most, not {len(start):,}")
         self.restarts = 0
         self._begin()
 

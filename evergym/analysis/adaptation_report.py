@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from evergym.analysis import charts
 from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare, estimate
 from evergym.analysis.animation import embedded, file_stride, strategy_frames
+from evergym.analysis.seeds import seed_groups
 from evergym.core.environment import Environment
 from evergym.core.film import write_film
 from evergym.core.passes import begin, drift_of, pass_length, play
@@ -70,18 +71,6 @@ def _record(
         write_film(path, _side_by_side(films), simulator.fps / file_stride(simulator))
 
 
-def _groups(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """Runs that differ only in their seed, under a name."""
-    groups: dict[bytes, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(run.config.replace(seed=0).to_toml(), []).append(run)
-    names = [own[0].config.algorithm for own in groups.values()]
-    return {
-        name if names.count(name) == 1 else str(own[0].path): own
-        for name, own in zip(names, groups.values(), strict=True)
-    }
-
-
 def section(runs: Sequence[Run], chosen: Chosen) -> dict[str, Any] | None:
     """For runs that all drift alike."""
     if not all(run.config.task for run in runs):  # such as another package's, which may be absent
@@ -90,7 +79,7 @@ def section(runs: Sequence[Run], chosen: Chosen) -> dict[str, Any] | None:
     drifts = {(env.id, drift_of(env)) for env in envs.values()}
     if len(drifts) > 1 or not (drift := drifts.pop()[1]):
         return None
-    groups, curves, players = _groups(runs), {}, {}
+    groups, curves, players = seed_groups(runs), {}, {}
     length = pass_length(drift, None)
     repeats = min(REPEATS, max(_MAX_EPISODES // length, _FEWEST_REPEATS))
     for group, members in groups.items():

@@ -18,7 +18,7 @@ from evergym.core.passes import begin, needed_drift, pass_length, playing
 from evergym.core.policy import Policy
 from evergym.core.simulator import RESET, STEP, Simulator
 from evergym.core.strategy import Strategy
-from evergym.runs.saved import Run
+from evergym.runs.bundled import open_run
 from evergym.wrappers.window import Window
 
 _FILE_FPS = 25  # a file keeps every n-th step, to come near this rate
@@ -80,7 +80,7 @@ def embedded(write: Callable[[Path], None]) -> dict[str, str]:
 
 
 def watch(
-    run: str | PathLike[str],
+    run: str | PathLike[str] = "BipedalWalker-v0",
     out: str | Path | None = None,
     *,
     episodes: int | None = None,
@@ -91,10 +91,12 @@ def watch(
 ) -> None:
     """Play a run's policy in a window, or write it to `out`: the first of `evaluate`'s episodes.
 
-    Where those can last for hours, it shows their start, unless `max_episode_steps` is given. Where
-    the environment drifts, it shows a pass of a held-out sequence, by the run's first `strategy`.
+    An id in place of a run shows the policy that comes with it.
+
+    Where episodes can last for hours, it shows their start, unless `max_episode_steps` is given.
+    Under a drift, it shows a pass of a held-out sequence, by the run's first `strategy`.
     """
-    saved = Run(run)
+    saved = open_run(run)
     seeds = Episodes(episodes=1 if episodes is None else episodes, seed=seed).seeds()
     env = saved.preview(policy, held_out=True, **changes)
     with closing(env.simulator()) as simulator:

@@ -62,10 +62,14 @@ def smoothed(points: np.ndarray, run: int = 8) -> np.ndarray:
 
 
 def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
-    axes = new_axes(4.6, 2.9)
-    drawn = [
-        axes.plot(*p.T, linewidth=1.3, marker="." if len(p) < 3 else "")[0] for p in lines.values()
-    ]
+    """A point is steps and a value, and may go on with the ends of a band."""
+    axes, drawn = new_axes(4.6, 2.9), []
+    for steps, values, *band in (points.T for points in lines.values()):
+        drawn += axes.plot(steps, values, linewidth=1.3, marker="." if len(steps) < 3 else "")
+        if band:
+            axes.fill_between(
+                steps, band[0], band[1], color=drawn[-1].get_color(), alpha=0.18, lw=0
+            )
     axes.set_title(title, loc="left", fontsize=11, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     if all((points[:, 1] % 1 == 0).all() for points in lines.values()):

@@ -15,7 +15,7 @@ from evergym.core.jobs import Job, share_reaching
 from evergym.core.passes import drift_of
 from evergym.core.rollout import Rollout
 from evergym.core.settings import Seed, Settings
-from evergym.runs.saved import Run
+from evergym.runs.bundled import open_run
 
 
 class Episodes(Settings):
@@ -52,6 +52,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """Score a run's policy on its own task, or on another, over `episodes` (100) or a `suite`.
 
+    An id in place of a run scores the policy that comes with it.
+
     A suite is one of the family's, a POET run, or a file from `export_suite`. Where its tests have
     names, each gets `episodes`.
 
@@ -62,7 +64,7 @@ def evaluate(
     `episodes` each, through each held-out sequence. `strategies` names some of them, or is a dict
     that adds your own. They sample actions as in training, unless `deterministic`.
     """
-    saved = Run(run)
+    saved = open_run(run)
     env = saved.environment(policy, held_out=True, **changes)
     about = {
         "env": env.id,

@@ -1,7 +1,7 @@
 """One self-contained HTML page for a run, or for several side by side."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -14,6 +14,7 @@ from evergym.analysis.adaptation import Chosen
 from evergym.analysis.animation import embedded, record
 from evergym.analysis.evaluation import Episodes
 from evergym.analysis.pages import SUFFIXES, write_page
+from evergym.analysis.seeds import interquartile, pooled, seed_groups
 from evergym.core.errors import EvergymError
 from evergym.core.files import check_suffix
 from evergym.core.jobs import Job, share_reaching
@@ -81,10 +82,37 @@ def _details(run: Run, curves: Mapping[Any, np.ndarray], drifts: bool) -> dict[s
     return page
 
 
+def _pooled_curves(groups: Mapping[str, Sequence[Run]]) -> dict[tuple[str, str], np.ndarray]:
+    found: dict[tuple[str, str], list[np.ndarray]] = {}
+    for name, runs in groups.items():
+        for run in runs:
+            for (metric, entry), points in charts.series(run.metrics).items():
+                if not entry:
+                    found.setdefault((metric, name), []).append(points)
+    return {key: pooled(own) for key, own in found.items()}
+
+
+def _pooled_results(groups: Mapping[str, Sequence[Run]]) -> dict[str, Any]:
+    results = {
+        name: {
+            "seeds": len(runs),
+            **{
+                key: interquartile([run.summary[key] for run in runs])
+                for key in ("score", "steps", "seconds", "mean_level")
+                if key in runs[0].summary
+            },
+        }
+        for name, runs in groups.items()
+    }
+    return {"groups": results if any(len(runs) > 1 for runs in groups.values()) else None}
+
+
 def report(
     *runs: str | PathLike[str], out: str | Path | None = None, strategies: Chosen = None
 ) -> Path:
     """Write a report, by default to the run's folder or, for several, to comparison.html.
+
+    Runs that differ only in their seed are pooled.
 
     Where the environment drifts, it compares strategies: `strategies` is as for `evaluate`.
     """
@@ -101,14 +129,13 @@ def report(
     check_suffix(path, SUFFIXES)
     if empty := [run for run in saved if not run.metrics]:
         raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
-    curves = [charts.series(run.metrics) for run in saved]
+    curves, groups = charts.series(saved[0].metrics), seed_groups(saved)
     metrics: dict[str, dict[str, np.ndarray]] = {}
-    for run, own in zip(saved, curves, strict=True):
-        for (metric, entry), points in own.items():
-            if alone or not entry:
-                metrics.setdefault(metric.replace("_", " "), {})[entry or str(run.path)] = (
-                    charts.smoothed(points) if entry else points
-                )
+    for (metric, entry), points in (curves if alone else _pooled_curves(groups)).items():
+        is_noisy = alone and entry
+        metrics.setdefault(metric.replace("_", " "), {})[entry] = (
+            charts.smoothed(points) if is_noisy else points
+        )
     adaptation = adaptation_report.section(saved, strategies)
     write_page(
         path,
@@ -118,6 +145,6 @@ def report(
         name=saved[0].path.resolve().name,
         curves={title: charts.curves(title, lines) for title, lines in metrics.items()},
         adaptation=adaptation,
-        **(_details(saved[0], curves[0], bool(adaptation)) if alone else {}),
+        **(_details(saved[0], curves, bool(adaptation)) if alone else _pooled_results(groups)),
     )
     return path

@@ -22,6 +22,7 @@ _MAX_NAMED = 6  # entries of a vector that a key spells out
 
 
 class Coarseness(Episodes):
+    episodes: int = Field(ge=1, le=10_000)
     states: int = Field(ge=1, le=MAX_STATES)
     symbols: int = Field(ge=1, le=26)
 

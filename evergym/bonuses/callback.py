@@ -30,7 +30,7 @@ class Curiosity(BaseCallback):
     def __init__(self, bonus: str | Bonus, **settings: Any) -> None:
         super().__init__()
         if isinstance(bonus, str):
-            self.bonus = plugins.subclass("bonuses", bonus, Bonus)(**settings)
+            self.bonus = plugins.load("bonuses", bonus)(**settings)
         else:
             self.bonus = bonus.replace(**settings)
         self.rng: Any = None

@@ -5,6 +5,7 @@ from typing import Any
 from evergym.cli import commands
 
 _RUN = {"run": {"metavar": "DIR", "help": "a run folder"}}
+_RUN_OR_ID = {"metavar": "DIR", "help": "a run folder, or an id for its bundled policy"}
 _THREADS = {
     "--threads": {"type": int, "help": "by default, one for each core"},
     "--ray": {"metavar": "ADDRESS", "help": "play episodes on a cluster: HOST:PORT, auto or local"},
@@ -56,6 +57,7 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         commands.evaluate,
         {
             **_EPISODES,
+            "run": _RUN_OR_ID,
             **_THREADS,
             "--suite": {"metavar": "NAME", "help": "a family's test, a POET run or its export"},
             "--strategy": {
@@ -75,6 +77,7 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         commands.watch,
         {
             **_EPISODES,
+            "run": {**_RUN_OR_ID, "nargs": "?"},
             "--strategy": {"metavar": "NAME", "help": "under a drift; by default, the run's first"},
             "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"},
         },
@@ -123,8 +126,20 @@ COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
         {
             "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
             "--seed": {"type": int, "help": "chooses the episodes"},
+            "--speed": {"type": float, "help": "where time runs: its share of the real rate (0.5)"},
         },
         "Task fields and options are flags too, such as --size 32.",
+    ),
+    "check": (
+        commands.check,
+        {
+            "name": {"help": "an environment's id, or an algorithm"},
+            "--env": {
+                "metavar": "ID",
+                "help": "for an algorithm; by default, the first that it takes",
+            },
+        },
+        "An environment's options, or an algorithm's settings, are flags too.",
     ),
     "thinning": (
         commands.thinning,

@@ -156,6 +156,16 @@ def play(**arguments: Any) -> None:
     evergym.play(**arguments)
 
 
+def check(name: str, **arguments: Any) -> None:
+    """run the conformance suite on an environment or an algorithm"""
+    failed = 0
+    for own, verdict, detail in evergym.check(name, **arguments):
+        print(f"{verdict:<8}{own}{detail and ': '}{detail}", flush=True)
+        failed += verdict == "FAILED"
+    if failed:
+        raise evergym.EvergymError(f"{name} failed {failed} of its checks")
+
+
 def thinning(**arguments: Any) -> None:
     """train with ever fewer levels rewarded, and plot the levels reached"""
     print(evergym.thinning(**arguments))

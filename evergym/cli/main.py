@@ -70,7 +70,8 @@ def main(words: Sequence[str] | None = None) -> int:
     try:
         _dispatch(list(sys.argv[1:] if words is None else words))
     except (EvergymError, OSError) as error:
-        print(f"evergym: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        message = "; ".join([str(error), *getattr(error, "__notes__", ())])
+        print(f"evergym: {' '.join(message.splitlines())}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as interrupt:
         print(f"evergym: {str(interrupt) or 'stopped'}", file=sys.stderr)

@@ -1,6 +1,6 @@
 """What an `evergym.envs` plugin declares. Importing evergym loads these, so they import nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,12 @@ class Variant:
     reward_threshold: float | None = None
     held_out: Mapping[str, Any] = field(default_factory=dict)
     """Where the id drifts: the options that give its test sequences."""
+
+    bundle: Path | None = None
+    """A folder of policies that come with the package. `watch` shows default.safetensors."""
+
+    bundle_options: Mapping[str, Any] = field(default_factory=dict)
+    """The options that they need."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +41,11 @@ class Family:
 
     is_game: bool = False
     """Whether the simulator has two players. Its task and options are then those of `core.game`."""
+
+    def __post_init__(self) -> None:
+        for listener in on_declared:
+            listener(self)
+
+
+on_declared: list[Callable[[Family], None]] = []
+"""How the registry hears of a family whose module was imported before evergym."""

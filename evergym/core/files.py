@@ -18,20 +18,37 @@ FORMAT = 1
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a draft to write. It takes the place of `path` only once it is whole and on disk."""
-    draft = path.with_name(f".{path.stem}.partial{path.suffix}")
+def writing(path: Path) -> Iterator[None]:
+    """Names the file in an error, which a full disk's does not."""
     try:
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, f"{error.strerror}, so it could not write", str(path)) from None
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
+@contextmanager
+def replacing(path: Path, spare: Path | None = None) -> Iterator[Path]:
+    """Gives a draft to write. It takes the place of `path` only once it is whole and on disk.
+
+    What was there becomes `spare`.
+    """
+    draft = path.with_name(f".{path.stem}.partial{path.suffix}")
+    with writing(path):
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            if spare and path.exists():
+                path.replace(spare)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes, spare: Path | None = None) -> None:
+    with replacing(path, spare) as draft:
         draft.write_bytes(content)
 
 

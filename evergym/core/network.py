@@ -12,7 +12,7 @@ from evergym.core.compiled.memory import Packed
 from evergym.core.errors import EvergymError
 from evergym.core.forward import PADDING, Head, Layout, find_cells
 
-MAX_WEIGHTS = 4_000_000
+MAX_WEIGHTS, MAX_LAYERS = 4_000_000, 32
 SHAPE = "hidden", "recurrent", "normalised", "biases", "edges", "lstm", "relu", "clipped", "samples"
 _GATES = "input gate", "forget gate", "candidate", "output gate"
 
@@ -29,6 +29,8 @@ def _heads(space: Space[Any]) -> np.ndarray:
         columns = 2, 0, 0
     else:
         raise EvergymError(f"a network cannot act in a {type(space).__name__} space")
+    if max(math.prod(space.shape or ()), np.max(columns[0])) > MAX_WEIGHTS:
+        raise EvergymError(f"a network has at most {MAX_WEIGHTS:,} outputs")
     heads = np.zeros(math.prod(space.shape or ()), Head.dtype)
     heads["choices"], heads["low"], heads["high"] = (np.ravel(column) for column in columns)
     return heads
@@ -67,6 +69,10 @@ class Network:
         self.hidden, self.recurrent, self.normalised = tuple(hidden), recurrent, normalised
         self.biases, self.lstm, self.relu = biases, lstm, relu
         self.clipped, self.samples = clipped, samples
+        if len(hidden) > MAX_LAYERS or not {recurrent, biases} <= {False, True}:
+            raise EvergymError(
+                f"a network has at most {MAX_LAYERS} layers; recurrent and biases are true or false"
+            )
         if lstm is not None and (recurrent or lstm not in range(len(hidden))):
             raise EvergymError(f"lstm = {lstm} must be the one hidden layer with memory")
         self.edges = None if edges is None else tuple(tuple(map(float, own)) for own in edges)

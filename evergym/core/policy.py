@@ -16,6 +16,8 @@ from evergym.core.forward import PADDING, Layout, act
 from evergym.core.network import SHAPE, Network
 from evergym.core.streams import unseeded_streams
 
+_MALFORMED = KeyError, TypeError, ValueError, AssertionError, AttributeError, OverflowError
+
 
 @kernel
 def _act_on_rows(
@@ -134,6 +136,9 @@ class Policy:
                 spaces.from_json(saved[f"{n}_space"]) for n in ("observation", "action")
             )
             network = Network(seen, actions, **shape)
-            return cls(network, saved["weights"], saved["normaliser"])
-        except (KeyError, TypeError, ValueError, AssertionError) as error:
+            policy = cls(network, saved["weights"], saved["normaliser"])
+            if not np.isfinite(policy.parameters).all():
+                raise ValueError("some of its numbers are not finite")
+            return policy
+        except _MALFORMED as error:
             raise EvergymError(f"{path} is not a sound policy file: {error}") from None

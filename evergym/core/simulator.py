@@ -19,7 +19,8 @@ MAX_THREADS = 1024
 
 TRAITS = (
     *("fps", "observation_names", "observation_scale", "hides_state", "preview_steps"),
-    *("level_names", "action_names", "keys", "drift", "joins_episodes", "rollout_lanes", "bundle"),
+    *("level_names", "action_names", "keys", "levers", "drift", "joins_episodes"),
+    *("rollout_lanes", "bundle"),
 )
 
 
@@ -73,6 +74,9 @@ class Simulator(ABC):
     keys: tuple[str, ...] = ()
     """For a person to play turn by turn: the key for each discrete action, as pygame names it."""
 
+    levers: tuple[tuple[str, str], ...] = ()
+    """Or to play in real time: for each entry of a Box, the keys that hold it low and high."""
+
     drift: Drifting | None = None
     joins_episodes: bool = False
     """Whether an episode is several of the id's, and so outlasts its step limit."""
@@ -81,7 +85,7 @@ class Simulator(ABC):
     """How many lanes a rollout steps together from Python."""
 
     bundle: Path | None = None
-    """A folder of trained policies for it, which come with its package."""
+    """Where it depends on the options, as a player's body does: its `Variant.bundle`."""
 
     step_address: int | None = None
     """Set where a rollout may call the compiled step in place of `advance`."""

@@ -27,7 +27,7 @@ def catalogue() -> dict[str, list[Listing]]:
             for env_id, (family, package) in plugins.families().items()
         ]
     }
-    for group in plugins.GROUPS[1:]:
+    for group in plugins.GROUPS:
         found[group] = [
             Listing(name, plugins.package_of(entry), _description(group, name))
             for name, entry in plugins.entries(group).items()

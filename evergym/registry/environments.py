@@ -3,15 +3,16 @@
 import dataclasses
 import functools
 import importlib
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
-from pkgutil import resolve_name
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
+from evergym.core.config_files import read_toml
 from evergym.core.environment import Environment, checked_count
 from evergym.core.errors import EvergymError, unknown
+from evergym.core.family import Variant
 from evergym.core.settings import Settings
 from evergym.core.simulator import Simulator
 from evergym.core.task import Task
@@ -40,30 +41,34 @@ def full_id(name: str) -> str:
 
 
 def task_type(env_id: str) -> type[Task]:
-    found = plugins.families().get(env_id)
-    return resolve_name(found[0].task) if found else Task
+    return plugins.family_part(env_id, "task") if env_id in plugins.families() else Task
 
 
 def options_type(env_id: str) -> type[Settings] | None:
     """None for an adapted environment, whose options go to `gymnasium.make` unchecked."""
+    return plugins.family_part(env_id, "options") if env_id in plugins.families() else None
+
+
+def variant(env_id: str) -> Variant:
+    """An empty one for another package's id."""
     found = plugins.families().get(env_id)
-    return resolve_name(found[0].options) if found else None
+    return found[0].ids[env_id] if found else Variant("")
 
 
 def default_task(env_id: str) -> Task:
-    found = plugins.families().get(env_id)
-    return task_type(env_id)(**(found[0].ids[env_id].task if found else {}))
+    return task_type(env_id)(**variant(env_id).task)
 
 
-def test_options(env_id: str) -> Mapping[str, Any]:
-    found = plugins.families().get(env_id)
-    return found[0].ids[env_id].held_out if found else {}
+def preset_tables(env_id: str) -> dict[str, Any]:
+    family, package = plugins.families().get(env_id, (None, None))
+    try:
+        return read_toml(Path(family.presets)) if family and family.presets else {}
+    except (OSError, EvergymError) as error:
+        raise EvergymError(f"cannot read the presets of {package}: {error}") from None
 
 
 def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
-    found = plugins.families().get(env_id)
-    path = found[0].presets if found else None
-    tables = tomllib.loads(path.read_text("utf-8")) if path else {}
+    tables = preset_tables(env_id)
 
     def whole(preset: dict[str, Any]) -> dict[str, Any]:
         """With `like = "NAME"`, a preset starts from the default one of that name."""
@@ -111,9 +116,8 @@ def environment(
         for field in options.keys() & type(checked).model_fields:
             raise EvergymError(f"{field} belongs to the task: pass task={{{field!r}: ...}}")
         options = dict(kind(**options))
-        family = plugins.families()[env_id][0]
-        build = resolve_name(family.simulator)
-        if family.is_game:
+        build = plugins.family_part(env_id, "simulator")
+        if plugins.families()[env_id][0].is_game:
             build = functools.partial(_seated, build)
     threshold = gym.spec(env_id).reward_threshold
     return Environment(env_id, build, checked, options, max_steps, wrappers, nominal, threshold)

@@ -1,6 +1,5 @@
 """A run's complete configuration, from defaults, a preset, a file and the caller, in that order."""
 
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -10,6 +9,7 @@ import numpy as np
 import tomli_w
 from pydantic import BeforeValidator, Field
 
+from evergym.core.config_files import check_depth, read_toml
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.settings import Seed, Settings
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 DEFAULT_MINUTES = 10
 _EPISODE_LIMIT = 10_000  # for an id that has none, since an episode must end to be scored
-_MAX_FILE_BYTES = 1_000_000
 _TABLES = ("settings", "options", "task")
 
 
@@ -93,19 +92,8 @@ def episode_limit(env_id: str) -> int:
     return gym.spec(env_id).max_episode_steps or _EPISODE_LIMIT
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _MAX_FILE_BYTES:
-        raise EvergymError(f"{path} is over {_MAX_FILE_BYTES:,} bytes, too large for a config")
-    try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise EvergymError(f"{path} is not a UTF-8 TOML file: {error}") from None
-
-
 def algorithm_type(name: str) -> "type[Algorithm]":
-    from evergym.core.algorithm import Algorithm
-
-    return cast(type[Algorithm], plugins.subclass("algorithms", name, Algorithm))
+    return cast("type[Algorithm]", plugins.load("algorithms", name))
 
 
 def models(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:
@@ -170,6 +158,7 @@ def _hidden(task: Task, share: float, seed: int) -> Task:
 
 def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, Any]) -> RunConfig:
     env_id = environments.full_id(env)
+    check_depth(dict(given), "a setting")
     known, saved = models(algorithm, env_id), read_toml(file) if file else {}
     for key, names in {
         "algorithm": [algorithm],

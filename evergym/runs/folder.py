@@ -10,9 +10,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from evergym.core.config_files import read_toml
 from evergym.core.errors import EvergymError
-from evergym.core.files import FORMAT, check_format, pack, unpack, write_atomically
-from evergym.runs.config import RunConfig, read_toml
+from evergym.core.files import FORMAT, check_format, pack, unpack, write_atomically, writing
+from evergym.runs.config import RunConfig
 
 _RECORDED_PACKAGES = ("evergym", "gymnasium", "numba", "numpy")
 
@@ -23,6 +24,7 @@ class RunFolder:
         self.manifest = self.path / "manifest.json"
         self.config = self.path / "config.toml"
         self.checkpoint = self.path / "checkpoint.safetensors"
+        self.previous = self.path / "checkpoint.previous.safetensors"
         self.metrics = self.path / "metrics.jsonl"
         self.summary = self.path / "summary.json"
         self.report = self.path / "report.html"
@@ -37,6 +39,7 @@ class RunFolder:
         ours = (
             self.config,
             self.checkpoint,
+            self.previous,
             self.metrics,
             self.summary,
             self.report,
@@ -82,19 +85,25 @@ class RunFolder:
         return RunConfig(**read_toml(self.config))
 
     def read_checkpoint(self) -> dict[str, Any] | None:
-        return unpack(self.checkpoint) if self.checkpoint.exists() else None
+        try:
+            return unpack(self.checkpoint)
+        except FileNotFoundError:
+            return unpack(self.previous) if self.previous.exists() else None
+        except EvergymError as error:
+            cure = "; delete it to go on from the checkpoint before" * self.previous.exists()
+            raise EvergymError(f"{error}{cure}") from None
 
     def write_checkpoint(
         self, state: dict[str, Any], rows: list[dict[str, Any]], logged: int
     ) -> int:
         """Log `rows` after the metrics' first `logged` bytes, then save. Returns their length."""
-        with self.metrics.open("ab") as file:
+        with writing(self.metrics), self.metrics.open("ab") as file:
             file.truncate(min(logged, file.tell()))
             file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
             file.flush()
             os.fsync(file.fileno())
         logged = self.metrics.stat().st_size
-        write_atomically(self.checkpoint, pack({**state, "logged": logged}))
+        write_atomically(self.checkpoint, pack({**state, "logged": logged}), self.previous)
         return logged
 
     def read_metrics(self, logged: int) -> list[dict[str, Any]]:

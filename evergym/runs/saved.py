@@ -14,7 +14,7 @@ from evergym.core.files import check_suffix, unpack
 from evergym.core.network import Network
 from evergym.core.policy import Policy
 from evergym.core.strategy import Frozen, Strategy
-from evergym.registry.environments import default_task, full_id, options_type, test_options
+from evergym.registry.environments import default_task, full_id, options_type, variant
 from evergym.runs.config import episode_limit, models, sort_settings
 from evergym.runs.folder import RunFolder, read_json
 from evergym.runs.trainer import Trainer
@@ -63,6 +63,9 @@ class Run:
             raise unknown("policy", name, self.policy_names)
         return self.folder.policy(name)
 
+    def _task_of(self, policy: str) -> Any:
+        return unpack(self._policy_file(policy))["task"]
+
     def policy(self, name: str = "default") -> Policy:
         return Policy.load(self._policy_file(name))
 
@@ -100,7 +103,7 @@ class Run:
         `changes` are to task fields, options, `wrap` or `max_episode_steps`. With `held_out`, an id
         that drifts follows its test sequences.
         """
-        config = self.config.replace(task=unpack(self._policy_file(policy))["task"])
+        config = self.config.replace(task=self._task_of(policy))
         if env:
             env = full_id(env)
             task, limit = dict(default_task(env)), episode_limit(env)
@@ -108,7 +111,7 @@ class Run:
             options = {name: value for name, value in config.options.items() if name in fields}
             config = config.replace(env=env, task=task, options=options, max_episode_steps=limit)
         if held_out:
-            config = config.replace(options={**config.options, **test_options(config.env)})
+            config = config.replace(options={**config.options, **variant(config.env).held_out})
         if (limit := changes.pop("max_episode_steps", None)) is not None:
             config = config.replace(max_episode_steps=limit)
         if "wrap" in changes:
@@ -133,8 +136,3 @@ class Run:
         path = self.path / f"{stem}{suffixes[0]}" if out is True else Path(out).expanduser()
         check_suffix(path, suffixes)
         return path
-
-
-def load_policy(path: str | PathLike[str], name: str = "default") -> Policy:
-    """A policy from a run folder, by name, or from a policy file."""
-    return Policy.load(Path(path)) if Path(path).is_file() else Run(path).policy(name)

@@ -12,6 +12,7 @@ from evergym.core.passes import follow, pass_length
 from evergym.core.policy import Policy
 from evergym.core.policy_files import find_policies
 from evergym.core.rollout import Rollout
+from evergym.registry.environments import variant
 from evergym.runs.config import RunConfig, algorithm_type
 
 SUMMARY_EPISODES = 100
@@ -40,7 +41,8 @@ class Trainer:
             self._start_from(config.start_from)
 
     def _start_from(self, name: str) -> None:
-        files = find_policies(name, "start_from", self.rollout.bundle)
+        bundle = self.rollout.bundle or variant(self.config.env).bundle
+        files = find_policies(name, "start_from", bundle)
         if len(files) > 1:
             raise EvergymError(f"start_from takes one policy, and {name!r} names {len(files)}")
         policy = Policy.load(files[0])

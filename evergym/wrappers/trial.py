@@ -9,6 +9,7 @@ from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
 from evergym.core.spaces import features
+from evergym.wrappers.schedules import MAX_EPISODES
 
 _LARGEST = np.finfo(np.float32).max
 
@@ -48,7 +49,7 @@ class Trial(Wrapper):
             if not inner.drift:
                 raise EvergymError("without a drift, a trial needs its `episodes`, as in trial(3)")
             episodes = inner.drift.episodes
-        self.episodes = checked_count("episodes", episodes, 2**62)
+        self.episodes = checked_count("episodes", episodes, MAX_EPISODES)
         self.episode_steps = steps if steps is None else checked_count("steps", steps, 2**62)
         self.observation_space = trial_space(inner.observation_space, inner.action_space)
         self._own = spaces.flatdim(inner.observation_space)

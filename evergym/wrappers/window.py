@@ -27,6 +27,8 @@ class Window:
             )
         pygame.key.set_repeat(250, 90)
         self.fps, self.is_open, self._clock = fps, True, pygame.time.Clock()
+        self.held: set[str] = set()
+        """The keys that are down."""
 
     def show(self, frame: np.ndarray, caption: str = "evergym") -> list[str]:
         """Gives the keys pressed since the last frame. Does nothing once the window is closed."""
@@ -35,8 +37,13 @@ class Window:
         if not self.is_open:
             return []
         pygame.display.init()  # another window's closing may have shut it down
-        events = pygame.event.get()
-        keys = [pygame.key.name(event.key) for event in events if event.type == pygame.KEYDOWN]
+        events, keys = pygame.event.get(), []
+        for event in events:
+            if event.type == pygame.KEYDOWN:
+                keys.append(pygame.key.name(event.key))
+                self.held.add(keys[-1])
+            elif event.type == pygame.KEYUP:
+                self.held.discard(pygame.key.name(event.key))
         if "escape" in keys or any(event.type == pygame.QUIT for event in events):
             self.close()
             return keys

@@ -57,6 +57,7 @@ class POETConfig(PairsConfig):
     specialists: float = Field(
         0, ge=0, le=1, description="the share of children whose other fields start over"
     )
+    keep_layout: bool = Field(False, description="all children's layouts have one seed")
     novelty: Literal["task", "pata-ec"] = Field(
         "task", description="compare tasks by their numbers, or by how they rank all agents"
     )

@@ -42,7 +42,8 @@ class POET(Pairs):
         self.transfers: dict[str, dict[str, Any]] = {}
         """The latest of each kind from one pair to another, with their count."""
 
-        self.admit(self.candidate(rollout.env.task.with_layout(*draw_seeds(rng, 1)), None))
+        [self.layout] = draw_seeds(rng, 1)
+        self.admit(self.candidate(rollout.env.task.with_layout(self.layout), None))
 
     @property
     def working(self) -> list[Pair]:
@@ -120,7 +121,8 @@ class POET(Pairs):
             task = self.mutator(parents[index].task, times, self.rng, is_specialist)
             if task and (essence := _essence(task)) not in seen:
                 seen.add(essence)
-                task = task.with_layout(*draw_seeds(self.rng, 1))
+                [layout] = [self.layout] if self.config.keep_layout else draw_seeds(self.rng, 1)
+                task = task.with_layout(layout)
                 children.append(self.candidate(task, parents[index]))
         return children
 

@@ -41,7 +41,7 @@ class Pairs(Algorithm):
 
     def __init__(self, config: PairsConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         super().__init__(config, rollout, rng)
-        kind = plugins.subclass("optimisers", config.optimiser, Optimiser)
+        kind = plugins.load("optimisers", config.optimiser)
         self.optimiser: Optimiser = kind(kind.Config(**config.inner_settings()), rollout, rng)
         self.iteration = 0
         self.pairs: list[Pair] = []  # every pair ever admitted, oldest first

@@ -20,10 +20,12 @@ class LearnerConfig(GradientConfig):
     ent_coef: float = Field(0.01, ge=0, description="weight of the policy's entropy")
     vf_coef: float = Field(0.5, ge=0, description="weight of the value loss")
     log_std_init: float = Field(0, description="of continuous actions")
-    encoder: int = Field(0, ge=0, description="units in a first layer that the critic shares")
+    encoder: int = Field(
+        0, ge=0, le=65_536, description="units in a first layer that the critic shares"
+    )
     relu: bool = Field(False, description="in place of tanh")
     recurrent: bool = Field(False, description="put an LSTM after the encoder")
-    lstm_hidden_size: int = Field(64, ge=1, description="its units")
+    lstm_hidden_size: int = Field(64, ge=1, le=1000, description="its units")
     critic: Literal["lstm", "shared", "feedforward"] = Field(
         "lstm", description="with an LSTM: the critic has its own, reads the actor's, or has none"
     )
@@ -50,11 +52,7 @@ class PPOConfig(LearnerConfig):
     bonus_settings: dict[str, Any] = Field({}, description="its settings, as a table or JSON")
 
     def intrinsic(self) -> Bonus | None:
-        return (
-            plugins.subclass("bonuses", self.bonus, Bonus)(**self.bonus_settings)
-            if self.bonus
-            else None
-        )
+        return plugins.load("bonuses", self.bonus)(**self.bonus_settings) if self.bonus else None
 
 
 class RecurrentConfig(PPOConfig):

@@ -8,7 +8,8 @@ SOLVED_STEPS = 100_000
 
 
 def _family(name: str, description: str) -> Family:
-    variant = Variant(description, max_episode_steps=SOLVED_STEPS, reward_threshold=SOLVED_STEPS)
+    bundle = Path(__file__).with_name("policies") / name.lower()
+    variant = Variant(description, {}, SOLVED_STEPS, SOLVED_STEPS, bundle=bundle)
     return Family(
         ids={f"evergym/{name}CartPole-v0": variant},
         simulator="evergym.envs.cartpole.simulator:CartPoleSimulator",

@@ -64,6 +64,8 @@ class CartPoleSimulator(CompiledSimulator):
         self.hides_state = not velocities
         self.observation_space = Box(-BOUNDS[self._seen], BOUNDS[self._seen].copy())
         self.action_space = Discrete(pushes) if pushes else Box(-1, 1, (1,))
+        if not pushes:
+            self.action_names, self.levers = ("push",), (("left", "right"),)
         super().__init__(num_lanes, task, max_steps, num_threads)
 
     def encode(self, task: PoleTask) -> np.ndarray:

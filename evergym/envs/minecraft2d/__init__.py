@@ -5,19 +5,18 @@ from pathlib import Path
 from evergym.core.family import Family, Variant
 
 
-def _family(name: str, presets: str, variant: Variant) -> Family:
+def _family(name: str, stem: str, description: str, **task: object) -> Family:
+    folder = Path(__file__).parent
     return Family(
-        ids={f"evergym/{name}-v0": variant},
+        ids={f"evergym/{name}-v0": Variant(description, task, bundle=folder / "policies" / stem)},
         simulator="evergym.envs.minecraft2d.simulator:make_simulator",
         task="evergym.envs.minecraft2d.task:MinecraftTask",
         options="evergym.envs.minecraft2d.task:MinecraftOptions",
-        presets=Path(__file__).with_name(presets),
+        presets=folder / f"{stem}.toml",
     )
 
 
-large = _family("Minecraft2D", "large.toml", Variant("Crafting in a 64 × 64 world."))
+large = _family("Minecraft2D", "large", "Crafting in a 64 × 64 world.")
 small = _family(
-    "Minecraft2DSmall",
-    "small.toml",
-    Variant("Crafting on a 5 × 5 meadow.", {"size": 5, "terrain": "meadow"}),
+    "Minecraft2DSmall", "small", "Crafting on a 5 × 5 meadow.", size=5, terrain="meadow"
 )

@@ -7,6 +7,7 @@ from gymnasium.spaces import Box
 
 from evergym.core.compiled.jit import kernel
 from evergym.core.compiled.memory import copy, elements, tail, view
+from evergym.core.errors import EvergymError
 from evergym.core.simulator import Wrapper
 from evergym.envs.minecraft2d.art import SIDE, SPRITES, STANDING
 from evergym.envs.minecraft2d.episode import tile_in_view
@@ -14,6 +15,7 @@ from evergym.envs.minecraft2d.simulator import MinecraftSimulator
 from evergym.envs.minecraft2d.state import World
 from evergym.envs.minecraft2d.tiles import TOP_LEVEL
 
+_MAX_BYTES = 2**31
 _BARS = np.array([[255, 214, 10], [255, 255, 255]], np.uint8)  # the level's, and the clock's
 
 
@@ -48,6 +50,10 @@ class Pixels(Wrapper):
     def __init__(self, inner: MinecraftSimulator) -> None:
         super().__init__(inner)
         shape = (inner.view + 1) * SIDE, inner.view * SIDE, 3
+        if inner.num_lanes * np.prod(shape) > _MAX_BYTES:
+            raise EvergymError(
+                f"a batch of pictures holds at most {_MAX_BYTES:,} bytes; lower num_envs or view"
+            )
         self.observation_space, self.observation_names = Box(0, 255, shape, np.uint8), None
         self.observations = np.zeros((inner.num_lanes, *shape), np.uint8)
 

@@ -5,9 +5,17 @@ from pathlib import Path
 from evergym.core.family import Family, Variant
 
 BOUT_STEPS = 500
+POLICIES = Path(__file__).with_name("policies")
 
 family = Family(
-    ids={"evergym/RoboSumo-v0": Variant("Two creatures wrestle on a mat.", {}, BOUT_STEPS)},
+    ids={
+        "evergym/RoboSumo-v0": Variant(
+            "Two creatures wrestle on a mat.",
+            max_episode_steps=BOUT_STEPS,
+            bundle=POLICIES / "ant",
+            bundle_options={"view": "egocentric"},
+        )
+    },
     simulator="evergym.envs.sumo.simulator:Sumo",
     task="evergym.envs.sumo.task:SumoTask",
     options="evergym.envs.sumo.task:SumoOptions",

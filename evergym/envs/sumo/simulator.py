@@ -9,7 +9,7 @@ from gymnasium.spaces import Box, Dict
 from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator
-from evergym.envs.sumo import egocentric, rules
+from evergym.envs.sumo import POLICIES, egocentric, rules
 from evergym.envs.sumo.arena import sumo_model
 from evergym.envs.sumo.senses import MAX_FORCE, Senses, senses
 from evergym.envs.sumo.task import SumoTask, View
@@ -73,7 +73,7 @@ class Sumo(MujocoSimulator, Game):
         return list(self.player_views[player].values())
 
     def bundle_of(self, player: str) -> Path:
-        return Path(__file__).with_name("policies") / self.creatures[PLAYERS.index(player)]
+        return POLICIES / self.creatures[PLAYERS.index(player)]
 
     def bind(self) -> None:
         super().bind()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from evergym.core.family import Family, Variant
 
+_POLICIES = Path(__file__).with_name("policies")
 HARDCORE = {
     "roughness": 1,
     "gap": (2, 3),
@@ -16,10 +17,14 @@ HARDCORE = {
 family = Family(
     ids={
         "evergym/BipedalWalker-v0": Variant(
-            "A biped on uneven ground.", {"roughness": 1}, 1600, 300
+            "A biped on uneven ground.", {"roughness": 1}, 1600, 300, bundle=_POLICIES / "normal"
         ),
         "evergym/BipedalWalkerHardcore-v0": Variant(
-            "A biped among pits, stumps and stairs.", HARDCORE, 2000, 300
+            "A biped among pits, stumps and stairs.",
+            HARDCORE,
+            2000,
+            300,
+            bundle=_POLICIES / "hardcore",
         ),
     },
     simulator="evergym.envs.walker.simulator:make_simulator",

@@ -37,6 +37,8 @@ class WalkerSimulator(CompiledSimulator):
 
     fps = FPS
     observation_names = tuple(_ENTRIES)
+    action_names = "hip_1", "knee_1", "hip_2", "knee_2"
+    levers = ("q", "w"), ("a", "s"), ("o", "p"), ("k", "l")
     state_struct = Walker
     step_kernel = _step
 
