@@ -3,7 +3,6 @@
 import argparse
 import os
 import platform
-import time
 from pathlib import Path
 
 # A threaded BLAS would spin on the cores that the environments need.
@@ -52,41 +51,6 @@ def print_row(*cells):
 def print_header(*cells):
     print_row(*cells)
     print("|---" * len(cells) + "|")
-
-
-def stepper(env, act):
-    """A function that takes some steps, and returns the seconds in `step` and `reset`."""
-    seen = env.reset()
-    seen = seen[0] if isinstance(seen, tuple) else seen
-
-    def run(steps):
-        nonlocal seen
-        seconds = 0.0
-        for _ in range(steps):
-            action = act(seen)
-            start = time.perf_counter()
-            seen, _, *ends = env.step(action)
-            if seen.ndim == 1 and (ends[0] or ends[1]):
-                seen, _ = env.reset()
-            seconds += time.perf_counter() - start
-        return seconds
-
-    return run
-
-
-def compare(label, ours, peer, lanes, steps, digits=1):
-    """Steppers take turns, so that a slow spell of the machine falls on all.
-
-    `peer` may be a list, of one peer with different settings. The fastest counts.
-    """
-    sides = [ours, *(peer if isinstance(peer, list) else [peer])]
-    for side in sides:
-        side(20)
-    seconds = np.sum([[side(steps // TURNS) for side in sides] for _ in range(TURNS)], axis=0)
-    own, other = lanes * steps / seconds[0], lanes * steps / seconds[1:].min()
-    print_row(
-        *label, f"{lanes * steps:,}", f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.{digits}f}x"
-    )
 
 
 def run_parts(description, *parts):

@@ -1,6 +1,6 @@
-"""The landscape's time, self-adaptation's offline error, and the Reber graph's states.
+"""The landscape's time, self-adaptation's error, the Reber graph's states, and the time to walk.
 
-python benchmarks/toolbox.py [landscape] [peaks] [reber]
+python benchmarks/toolbox.py [landscape] [peaks] [reber] [walk]
 """
 
 import runpy
@@ -97,5 +97,16 @@ def reber():
     print(f"states after minimising, seeds 0 to {SEEDS[-1]}: {counts}")
 
 
+def walk():
+    """`es` on flat ground. The margin lets the final test, on other episodes, clear 230 too."""
+    print_header("seed", "steps", "seconds", "mean of 100 fresh episodes")
+    goal = {"eval_every": 5, "callbacks": [lambda row: row.get("eval_return", 0) < 240]}
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            settings = {"seed": seed, "roughness": 0, "progress": False, "report": False, **goal}
+            own = evergym.train("es", "BipedalWalker-v0", folder, **settings).summary
+        print_row(seed, f"{own['steps']:,}", f"{own['seconds']:.0f}", f"{own['score']:.1f}")
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, landscape, peaks, reber)
+    run_parts(__doc__, landscape, peaks, reber, walk)

@@ -141,7 +141,7 @@ def test_a_specialist_keeps_only_the_field_that_it_mutates():
         evergym.Rollout(evergym.environment(WALKER, {"roughness": 0})), ("gap", "stump"), 1, ""
     )
     parent, rng = evergym.WalkerTask(gap=5, stump=3, stair_height=1), np.random.default_rng(0)
-    children = [mutate(parent, 1, rng, specialise=True) for _ in range(9)]
+    children = [mutate(parent, mutate.some_fields(rng), 1, rng, specialise=True) for _ in range(9)]
     assert {(own.gap[1] > 4, own.stump[1] > 2) for own in children} == {
         (True, False),
         (False, True),

@@ -24,16 +24,23 @@ class Mutator:
         self.rollout, self.fields, self.at_once = rollout, fields or task.mutable, at_once
         task.mutate(np.random.default_rng(0), self.fields)  # it may refuse this choice
 
+    def some_fields(self, rng: np.random.Generator) -> Sequence[str]:
+        return (
+            rng.permutation(self.fields)[: self.at_once].tolist() if self.at_once else self.fields
+        )
+
     def __call__(
-        self, task: Task, times: int, rng: np.random.Generator, specialise: bool = False
+        self,
+        task: Task,
+        some: Sequence[str],
+        times: int,
+        rng: np.random.Generator,
+        specialise: bool = False,
     ) -> Task | None:
-        """To `specialise`, the fields that it leaves out go back to the run's own.
+        """To `specialise`, the fields that `some` leaves out go back to the run's own.
 
         None if the simulator cannot run what came of it.
         """
-        some = (
-            rng.permutation(self.fields)[: self.at_once].tolist() if self.at_once else self.fields
-        )
         if specialise:
             first = dict(self.rollout.env.task)
             task = task.replace(**{name: first[name] for name in self.fields if name not in some})

@@ -130,7 +130,7 @@ def observations(subject: Subject) -> None:
         kept = copy.deepcopy(first := env.reset(seed=0)[0])
         for seen, *rest in [(first,), *_steps(env, actions)]:
             require(seen in space, f"this observation is outside its space: {seen}")
-            require(np.isfinite(gym.spaces.flatten(space, seen)).all(), "an entry is not finite")
+            require(np.isfinite(features(space, seen)[0]).all(), "an entry is not finite")
             require(np.isfinite(rest).all(), "a reward is not finite")
         require(_same(first, kept), "a later step changed an observation that had been returned")
         if names := getattr(getattr(env.unwrapped, "simulator", None), "observation_names", None):

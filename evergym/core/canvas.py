@@ -4,10 +4,18 @@ import os
 
 import numpy as np
 
+from evergym.core.errors import EvergymError
+
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import pygame
 
 __all__ = ["font", "pixels", "pygame"]
+
+if not getattr(pygame, "IS_CE", False):
+    raise EvergymError(
+        "the package pygame has overwritten pygame-ce, which evergym draws with: "
+        "run `pip uninstall pygame pygame-ce`, then `pip install pygame-ce`"
+    )
 
 
 def font(size: int) -> pygame.font.Font:

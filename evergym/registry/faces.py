@@ -82,12 +82,10 @@ def make_sb3_env(
     Further arguments are those of `gymnasium.make_vec`, such as `task` and `max_episode_steps`.
     """
     try:
-        from stable_baselines3.common.vec_env import VecMonitor
-
-        from evergym.wrappers.sb3 import SB3Env
+        from evergym.wrappers.sb3 import Monitor, SB3Env
     except ImportError:
         raise missing_extra("make_sb3_env", "sb3") from None
     venv = SB3Env(environment(env_id, **arguments), num_envs, num_threads, render_mode)
     if seed is not None:
         venv.seed(seed)
-    return VecMonitor(venv)
+    return Monitor(venv)

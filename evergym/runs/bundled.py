@@ -21,14 +21,12 @@ class Bundled(Run):
         if not (bundle := variant(env_id).bundle):
             raise EvergymError(f"{env_id} comes with no trained policy; train one")
         self.path = bundle
-        self.config = RunConfig(
-            algorithm=BUNDLED,
-            env=env_id,
-            max_episode_steps=episode_limit(env_id),
-            settings={},
-            options=dict(variant(env_id).bundle_options),
-            task=dict(default_task(env_id)),
-        )
+        parts: dict[str, Any] = {
+            "max_episode_steps": episode_limit(env_id),
+            "options": dict(variant(env_id).bundle_options),
+            "task": dict(default_task(env_id)),
+        }
+        self.config = RunConfig(algorithm=BUNDLED, env=env_id, settings={}, **parts)
 
     def _policy_file(self, name: str) -> Path:
         return find_policies(f"{BUNDLED}:{name}", "policy", self.path)[0]

@@ -1,10 +1,11 @@
 """Stable-Baselines3's `VecEnv` face, over the vector face."""
 
+import time
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from evergym.core.environment import Environment
@@ -43,16 +44,18 @@ class SB3Env(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, terminated, truncated, batch = self.vector.step(self._actions)
         dones = terminated | truncated
+        ended, successes = dones.nonzero()[0], batch["is_success"]
+        if ended.size:
+            successes[ended] = batch["final_info"]["is_success"][ended]
         infos: list[dict[str, Any]] = [
-            {"is_success": success, "TimeLimit.truncated": False}
-            for success in batch["is_success"].tolist()
+            {"is_success": success, "TimeLimit.truncated": False} for success in successes.tolist()
         ]
-        for lane in dones.nonzero()[0]:
-            infos[lane] = {
-                "is_success": bool(batch["final_info"]["is_success"][lane]),
-                "TimeLimit.truncated": bool(truncated[lane] and not terminated[lane]),
-                "terminal_observation": batch["final_obs"][lane],
-            }
+        for lane, is_cut in zip(ended.tolist(), (~terminated[ended]).tolist(), strict=True):
+            info = infos[lane]
+            info["TimeLimit.truncated"], info["terminal_observation"] = (
+                is_cut,
+                batch["final_obs"][lane],
+            )
         for name in self.vector.simulator.infos:
             values = batch[name]
             if "final_info" in batch:
@@ -104,3 +107,21 @@ class SB3Env(VecEnv):
 
     def close(self) -> None:
         self.vector.close()
+
+
+class Monitor(VecMonitor):
+    """Gives the same results, with no work in Python for a lane whose episode goes on."""
+
+    def step_wait(self) -> VecEnvStepReturn:
+        *_, rewards, dones, infos = results = self.venv.step_wait()
+        returns, lengths = self.episode_returns, self.episode_lengths
+        returns += rewards
+        lengths += 1
+        if (ended := dones.nonzero()[0]).size:
+            now = round(time.time() - self.t_start, 6)
+            columns = ended.tolist(), returns[ended].tolist(), lengths[ended].tolist()
+            for lane, total, length in zip(*columns, strict=True):
+                infos[lane]["episode"] = {"r": total, "l": length, "t": now}
+            returns[ended] = lengths[ended] = 0
+            self.episode_count += ended.size
+        return results

@@ -120,9 +120,14 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         )
 
     def _restart(self, ended: np.ndarray) -> dict[str, Any]:
-        simulator, last = self.simulator, np.full(self.num_envs, None, object)
-        for lane in np.flatnonzero(ended).tolist():
-            last[lane] = lane_of(simulator.observations, lane)
+        simulator, last = self.simulator, np.empty(self.num_envs, object)
+        lanes, seen = ended.nonzero()[0], simulator.observations
+        rows = (
+            seen[lanes]
+            if type(seen) is np.ndarray
+            else (lane_of(seen, own) for own in lanes.tolist())
+        )
+        last[lanes] = np.fromiter(rows, object, len(lanes))
         final = {"is_success": (simulator.success.T & ended).T, "_is_success": ended.copy()}
         final |= self._masked_infos(ended)
         simulator.advance(ended * np.uint8(RESET), None)

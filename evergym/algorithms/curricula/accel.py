@@ -54,7 +54,7 @@ class ACCEL(DealtPPO):
 
     def _edit(self, task: Task) -> None:
         for _ in range(self.config.edits):
-            task = self.mutator(task, 1, self.rng) or task
+            task = self.mutator(task, self.mutator.some_fields(self.rng), 1, self.rng) or task
         self.unscored.append(task.with_layout(*draw_seeds(self.rng, 1)))
 
     def _score(self, tasks: list[Task]) -> None:

@@ -52,10 +52,13 @@ class POETConfig(PairsConfig):
         (), description="the task fields to mutate; by default all"
     )
     fields_at_once: int | None = Field(
-        None, ge=1, description="how many of them differ in one child; by default all"
+        None, ge=1, description="how many of them mutate in one round; by default all"
     )
     specialists: float = Field(
-        0, ge=0, le=1, description="the share of children whose other fields start over"
+        0,
+        ge=0,
+        le=1,
+        description="share of children whose other fields start over, until one is hard",
     )
     keep_layout: bool = Field(False, description="all children's layouts have one seed")
     novelty: Literal["task", "pata-ec"] = Field(

@@ -36,7 +36,7 @@ class POET(Pairs):
     starts_from_simplest = True
 
     def __init__(self, config: POETConfig, rollout: Rollout, rng: np.random.Generator) -> None:
-        self.mutator = Mutator(rollout, config.mutate, config.fields_at_once, "poet")
+        self.mutator = Mutator(rollout, config.mutate, config.fields_at_once, "POET")
         super().__init__(config, rollout, rng)
         self.transfer_attempts = 0
         self.transfers: dict[str, dict[str, Any]] = {}
@@ -115,15 +115,17 @@ class POET(Pairs):
 
     def _mutants(self, parents: Sequence[Pair]) -> list[Pair]:
         seen, children = {_essence(pair.task) for pair in self.pairs}, []
+        fields = self.mutator.some_fields(self.rng)  # so that novelty cannot starve a field
         for index in self.rng.integers(len(parents), size=self.config.children):
             times = int(self.rng.integers(self.config.mutations)) + 1
-            is_specialist = self.rng.random() < self.config.specialists
-            task = self.mutator(parents[index].task, times, self.rng, is_specialist)
+            parent = parents[index]
+            is_specialist = self.rng.random() < self.config.specialists and not self.level(parent)
+            task = self.mutator(parent.task, fields, times, self.rng, is_specialist)
             if task and (essence := _essence(task)) not in seen:
                 seen.add(essence)
                 [layout] = [self.layout] if self.config.keep_layout else draw_seeds(self.rng, 1)
                 task = task.with_layout(layout)
-                children.append(self.candidate(task, parents[index]))
+                children.append(self.candidate(task, parent))
         return children
 
     def _verdicts(self, pairs: Sequence[Pair]) -> np.ndarray:
@@ -172,7 +174,10 @@ class POET(Pairs):
                 if self._try_to_admit(viable[index]):
                     known, wanted = [*known, index], wanted - 1
         kept = self._record_holders() if config.keep_records else set()
-        self.retire([pair for pair in self.active if pair not in kept][: -config.max_pairs])
+        others = [pair for pair in self.active if pair not in kept]
+        if kept:  # they breed, so another solved pair has least left to give
+            others.sort(key=lambda pair: pair.solved_at is None)
+        self.retire(others[: -config.max_pairs])
 
     def _record_holders(self) -> set[Pair]:
         """Without them, a line of descent would end whenever its next few children failed."""

@@ -64,6 +64,9 @@ class Pairs(Algorithm):
         self.pairs.append(pair)
         self._hardness[pair.name] = _hardness(pair.task)
 
+    def level(self, pair: Pair) -> int:
+        return self._hardness[pair.name][0]
+
     def retire(self, pairs: Sequence[Pair]) -> None:
         self.check_solved(pairs)
         for pair in pairs:
@@ -148,7 +151,7 @@ class Pairs(Algorithm):
                 "solve_rate": float(successes.mean()),
                 "solved": bool(successes.mean() >= SOLVED_RATE),
                 "contains": pair.task.measure(),
-                "level": self._hardness[pair.name][0],
+                "level": self.level(pair),
                 "paper_solved": pair.solved_once,
                 "paper_level": pair.task.level(pair.task.describe()),
             }
