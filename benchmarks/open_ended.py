@@ -1,4 +1,4 @@
-"""Checks finished POET runs: on Box2D, and against ES that trained on the first task alone."""
+"""Takes POET runs further, and checks them: on Box2D, and against ES on the first task alone."""
 
 import argparse
 
@@ -6,7 +6,16 @@ from common import print_header, print_row  # isort: skip
 
 import evergym
 
-PUSHES = 200
+PUSHES, STRETCH = 200, 25_000_000
+
+
+def challenge(runs):
+    """Resumes each, on one thread, until the test after a stretch finds a challenging one solved."""
+    for run in runs:
+        while not any(own["solved"] and own["level"] for own in run.summary["courses"].values()):
+            steps = (run.summary["steps"] // STRETCH + 1) * STRETCH
+            run = evergym.resume(run, steps=steps, threads=1, report=False)
+        print_row(run.path.name, f"{run.summary['steps']:,}", f"{run.summary['seconds']:.0f} s")
 
 
 def box2d(runs):
@@ -38,7 +47,9 @@ def against(runs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["box2d", "against"])
+    parser.add_argument(
+        "check", choices=(checks := {own.__name__: own for own in (challenge, box2d, against)})
+    )
     parser.add_argument("runs", nargs="+", type=evergym.Run)
     given = parser.parse_args()
-    {"box2d": box2d, "against": against}[given.check](given.runs)
+    checks[given.check](given.runs)

@@ -61,21 +61,24 @@ def smoothed(points: np.ndarray, run: int = 8) -> np.ndarray:
     return np.array([part.mean(axis=0) for part in np.array_split(points, -(-len(points) // run))])
 
 
-def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
-    """A point is steps and a value, and may go on with the ends of a band."""
+def curves(title: str, lines: Mapping[str, np.ndarray], rivals: Sequence[str] = ()) -> str:
+    """A point is steps and a value, and may go on with the ends of a band.
+
+    Each of `rivals` has the same colour in every chart.
+    """
     axes, drawn = new_axes(4.6, 2.9), []
-    for steps, values, *band in (points.T for points in lines.values()):
-        drawn += axes.plot(steps, values, linewidth=1.3, marker="." if len(steps) < 3 else "")
+    for name, points in lines.items():
+        steps, values, *band = points.T
+        colour = f"C{rivals.index(name) if rivals else len(drawn)}"
+        drawn += axes.plot(steps, values, color=colour, lw=1.3, marker="." * (len(steps) < 3))
         if band:
-            axes.fill_between(
-                steps, band[0], band[1], color=drawn[-1].get_color(), alpha=0.18, lw=0
-            )
+            axes.fill_between(steps, band[0], band[1], color=colour, alpha=0.18, lw=0)
     axes.set_title(title, loc="left", fontsize=11, parse_math=False)
     axes.xaxis.set_major_locator(MaxNLocator(5))
     if all((points[:, 1] % 1 == 0).all() for points in lines.values()):
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.grid(alpha=0.25)
-    if len(lines) > 1 and all(name.isdigit() for name in lines):  # levels: in order
+    if not rivals and len(lines) > 1 and all(name.isdigit() for name in lines):  # levels: in order
         pairs = sorted(zip(map(int, lines), drawn, strict=True))
         for level, line in pairs:
             line.set_color(mpl.colormaps["turbo"](level / (pairs[-1][0] + 1)))
@@ -90,7 +93,7 @@ def curves(title: str, lines: Mapping[str, np.ndarray]) -> str:
             frameon=False,
             **place,
         )
-    elif 1 < len(lines) <= _MAX_LEGEND:
+    elif (rivals or len(lines) > 1) and len(lines) <= _MAX_LEGEND:
         for text in axes.legend(drawn, list(lines), fontsize=8, frameon=False).get_texts():
             text.set_parse_math(False)
     return image_of(axes)

@@ -136,6 +136,7 @@ def report(
         metrics.setdefault(metric.replace("_", " "), {})[entry] = (
             charts.smoothed(points) if is_noisy else points
         )
+    rivals = () if alone else list(groups)
     adaptation = adaptation_report.section(saved, strategies)
     write_page(
         path,
@@ -143,7 +144,7 @@ def report(
         runs=saved,
         summary=saved[0].summary,
         name=saved[0].path.resolve().name,
-        curves={title: charts.curves(title, lines) for title, lines in metrics.items()},
+        curves={title: charts.curves(title, lines, rivals) for title, lines in metrics.items()},
         adaptation=adaptation,
         **(_details(saved[0], curves, bool(adaptation)) if alone else _pooled_results(groups)),
     )

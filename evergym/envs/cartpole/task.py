@@ -102,11 +102,17 @@ class DoublePoleTask(PoleTask):
     )
 
     mutable: ClassVar = *SinglePoleTask.mutable, "mass_2", "half_length_2"
+    landmarks: ClassVar = {"length_ratio": 0.8}
     constants: ClassVar = *mutable, "hinge_friction", "track_friction"
 
     @property
     def poles(self) -> list[tuple[float, float]]:
         return [*super().poles, (self.mass_2, self.half_length_2)]
+
+    def describe(self) -> dict[str, float]:
+        """The nearer the lengths, the harder: a cart cannot steer two equal poles apart."""
+        short, long = sorted([self.half_length_1, self.half_length_2])
+        return super().describe() | {"length_ratio": short / long}
 
 
 class CartPoleOptions(Settings):

@@ -16,7 +16,7 @@ MAX_TORQUE = 80.0
 MAX_PUSH = 5.0  # newtons on the hull, for the first step
 
 PARTS, JOINTS = 5, 4
-HULL, FIRST_SHIN, SECOND_SHIN = 0, 2, 4
+HULL, FIRST_SHIN = 0, 2
 
 _LEG = 34 / 30  # the length of a thigh, and of a shin
 _HIP_DROP = 8 / 30  # from the hull's origin down to the hips
