@@ -51,17 +51,22 @@ CASES = [
 CASES = [case for case in CASES if ONLY in case.name]
 
 
+def width(env):
+    """None for a lone environment."""
+    return len(env) if hasattr(env, "__len__") else getattr(env, "num_envs", None)
+
+
 def actor(env, case):
     if case.walks:
         policy = evergym.load_policy(case.id)
         return lambda seen: policy.predict(seen)[0]
-    space, lanes = env.action_space, getattr(env, "num_envs", None)
-    if not isinstance(env, gym.Env):
-        space = gym.vector.utils.batch_space(
-            getattr(env, "single_action_space", space), lanes or len(env)
-        )
+    space = env.action_space
+    if width(env):
+        space = gym.vector.utils.batch_space(getattr(env, "single_action_space", space), width(env))
     space.seed(1)
     actions = [space.sample() for _ in range(997 if np.prod(space.shape or 1) < 999 else 97)]
+    if case.peer == "CartPole-v1" and actions[0].dtype.kind == "i":
+        actions = [own.astype(np.int32) for own in actions]  # as EnvPool wants
     if not case.peer:  # at full strength, MuJoCo's creatures mostly lie on their backs
         actions = [map_arrays(lambda own: own / 2, own) for own in actions]
     cycle = itertools.cycle(actions)
@@ -69,7 +74,7 @@ def actor(env, case):
 
 
 def stepper(env, case, warm=0, adapt=None):
-    seen, act, is_lone = env.reset(), actor(env, case), isinstance(env, gym.Env)
+    seen, act, is_lone = env.reset(), actor(env, case), not width(env)
     seen = seen[0] if isinstance(seen, tuple) else seen
 
     def side():

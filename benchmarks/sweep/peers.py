@@ -50,7 +50,9 @@ class Craftax:
         self._reset = jax.jit(jax.vmap(lambda key: env.reset(key, env.default_params)))
         self._step = jax.jit(jax.vmap(lambda *own: env.step(*own, env.default_params)[:2]))
         self.actions = itertools.cycle(np.random.default_rng(0).integers(17, size=(97, lanes)))
-        self.reset(), self.step()
+        self.reset()
+        for _ in range(3):  # the state's types settle, and each change compiles anew
+            self.step()
 
     def reset(self):
         _, self.state = self.ready(self._reset(self.keys))
