@@ -1,10 +1,14 @@
 """Takes POET runs further, and checks them: on Box2D, and against ES on the first task alone."""
 
 import argparse
+import time
 
 from common import print_header, print_row  # isort: skip
+import psutil
 
 import evergym
+from evergym.core.files import pack
+from evergym.runs.trainer import Trainer
 
 PUSHES, STRETCH = 200, 25_000_000
 
@@ -45,10 +49,25 @@ def against(runs):
         print_row(run.path.name, round(run.summary["seconds"]), f"{run.summary['steps']:,}", solved)
 
 
+def growth(runs):
+    """Repeats each run's start, and measures it after some iterations and ten times as many."""
+    print_header("run", "iterations", "courses", "memory, MB", "checkpoint, kB", "ms to pack")
+    for run in runs:
+        trainer = Trainer(run.config, 1)
+        for iterations in 300, 3000:
+            while trainer.iteration < iterations:
+                trainer.iterate()
+            start, size = time.perf_counter(), len(pack(trainer.state()))
+            costs = psutil.Process().memory_info().rss / 1e6, size / 1e3
+            costs = *costs, 1000 * (time.perf_counter() - start)
+            print_row(run.path.name, iterations, len(trainer.algorithm.pairs), *map(round, costs))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "check", choices=(checks := {own.__name__: own for own in (challenge, box2d, against)})
+        "check",
+        choices=(checks := {own.__name__: own for own in (challenge, box2d, against, growth)}),
     )
     parser.add_argument("runs", nargs="+", type=evergym.Run)
     given = parser.parse_args()

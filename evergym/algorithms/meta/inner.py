@@ -15,6 +15,7 @@ from evergym.nets.actor_critic import ActorCritic, Batch, average, joined, stand
 from evergym.nets.strategies import Learning
 
 _LARGEST_BOOST = 2.5  # as a logarithm
+_MAX_STEPS = 2**16  # whose activations are held at once
 
 
 @dataclass
@@ -55,7 +56,8 @@ class Adapter:
                 phi = phi - size * grad(self._loss)(phi, lane).clamp(-clip, clip)
             return phi
 
-        return vmap(one)(history, log_gains)
+        lanes_at_once = max(1, _MAX_STEPS // history.real[0].numel())
+        return vmap(one, chunk_size=lanes_at_once)(history, log_gains)
 
 
 class Adapting(Learning):
@@ -74,6 +76,8 @@ class Adapting(Learning):
 
     @torch.no_grad()
     def adapt(self, batch: Batch) -> Tensor:
+        if not self.adapter.gains:  # nothing else reads them, and they are a third of the memory
+            batch = batch._replace(changes=batch.changes[..., :0].clone())
         self.history.append(batch)
         if not self.mask.any():
             return self.agent.parameters

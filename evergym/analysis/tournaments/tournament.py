@@ -29,7 +29,7 @@ from evergym.runs.saved import Run
 
 DEFAULT_GAME = "evergym/RoboSumo-v0"
 MAX_BOUTS = 10_000_000
-_LANES = 256  # in one heat
+_LANES = 100  # in one heat; a meta-learner's history can take 15 MB in each
 
 
 class Rules(Settings):
