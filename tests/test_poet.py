@@ -136,6 +136,30 @@ def test_the_solved_pair_with_the_record_does_not_retire():
     assert [pair.task.at for pair in poet.active] == [7, 3]
 
 
+def test_beside_a_record_holder_solved_pairs_retire_before_older_unsolved_ones():
+    poet = archers((0, 0), (9, 0), (7, 7), (3, 3), keep_records=True, max_pairs=1, parent_score=999)
+    for pair in poet.pairs:
+        pair.succeeds = True
+    poet.check_solved(poet.pairs)
+    poet._reproduce()
+    assert [pair.task.at for pair in poet.active] == [9, 7]
+
+
+@pytest.mark.parametrize("roughness", [4, 5])
+def test_a_round_mutates_one_field_of_one_layout_and_builds_on_a_challenging_parent(roughness):
+    config = POETConfig(
+        mutate=("roughness", "gap"), fields_at_once=1, specialists=1, keep_layout=True, children=9
+    )
+    poet = POET(config, evergym.Rollout(evergym.environment(WALKER)), np.random.default_rng(0))
+    poet.admit(poet.candidate(evergym.WalkerTask(roughness=roughness, layout_seed=0), None))
+    rounds = [[own.task for own in poet._mutants(poet.pairs[1:])] for _ in range(8)]
+    assert {task.layout_seed for own in rounds for task in own} == {poet.pairs[0].task.layout_seed}
+    with_gaps = [own for own in rounds if any(task.gap[1] for task in own)]
+    assert 0 < len(with_gaps) < 8
+    # The run's own task has a roughness of 1.
+    assert {task.roughness for own in with_gaps for task in own} == {5 if roughness == 5 else 1}
+
+
 def test_a_specialist_keeps_only_the_field_that_it_mutates():
     mutate = Mutator(
         evergym.Rollout(evergym.environment(WALKER, {"roughness": 0})), ("gap", "stump"), 1, ""
