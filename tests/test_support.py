@@ -14,7 +14,7 @@ from evergym.runs.trainer import Trainer
 SMALL = {
     **{"max_episode_steps": 4, "population": 4, "parents": 2, "score_episodes": 1},
     **{"num_envs": 2, "n_steps": 4, "batch_size": 8, "scored_together": 2, "horizon": 2},
-    **{"simulators": 4, "fit_generations": 1, "generations": 1, "samples": 1},
+    **{"simulators": 5, "fit_generations": 1, "generations": 1, "samples": 2},
 }
 
 

@@ -125,7 +125,7 @@ def _rim(tasks: Sequence[Task]) -> dict[str, float]:
 def _rose(
     task: Task, contains: Mapping[str, float], rim: Mapping[str, float]
 ) -> dict[str, Any] | None:
-    if len(rim) < 3:
+    if len(rim) < 3 or not any(task.describe()[axis] for axis in rim):
         return None
     angles = np.linspace(0, 2 * np.pi, len(rim), endpoint=False)
     spokes = 50 * np.column_stack([np.sin(angles), -np.cos(angles)])
