@@ -36,7 +36,7 @@ def speed():
     print_header("run", "steps", "threads /s", "Ray /s", "share", "identical")
     with two_nodes() as workers:
         for algorithm, settings, skipped, each in [
-            ("poet", {}, 60, 4),
+            ("poet", {}, 60, 12),
             ("es", {"population": 512}, 12, 1),
         ]:
             config = configure(algorithm, WALKER, None, settings | {"eval_every": 0})

@@ -167,6 +167,7 @@ def test_a_forked_env_works_after_threads_have_run(env_id):
 def test_imports_are_lazy(env_id):
     program = f"""
 import sys, gymnasium, evergym
+assert all(own.description for group in evergym.catalogue().values() for own in group)
 assert not {{"numba", "pydantic", "torch"}} & set(sys.modules)
 gymnasium.make("{env_id}").reset()
 assert not {{"torch", "pygame", "matplotlib", "Box2D"}} & set(sys.modules)

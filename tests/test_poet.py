@@ -127,16 +127,7 @@ def test_a_solved_pair_rests_and_still_breeds():
     assert [pair.ancestry_steps for pair in poet.pairs] == [8, 16, 16]
 
 
-def test_the_solved_pair_with_the_record_does_not_retire():
-    poet = archers((0, 0), (7, 7), (9, 0), (3, 3), keep_records=True, max_pairs=1, parent_score=999)
-    for pair in poet.pairs:
-        pair.succeeds = True
-    poet.check_solved(poet.pairs)
-    poet._reproduce()
-    assert [pair.task.at for pair in poet.active] == [7, 3]
-
-
-def test_beside_a_record_holder_solved_pairs_retire_before_older_unsolved_ones():
+def test_the_record_holder_stays_and_other_solved_pairs_retire_before_older_unsolved_ones():
     poet = archers((0, 0), (9, 0), (7, 7), (3, 3), keep_records=True, max_pairs=1, parent_score=999)
     for pair in poet.pairs:
         pair.succeeds = True
@@ -293,7 +284,7 @@ def test_a_short_run_on_the_walker_reaches_every_path(tmp_path):
     assert (run.policy().weights == run.policy(run.summary["policy"]).weights).all()
     assert run.environment("course-2").task == evergym.WalkerTask(**courses["course-2"]["task"])
     page = run.folder.report.read_text("utf-8")
-    assert page.count('class="rose"') == page.count('class="profile"') == len(courses)
+    assert 1 + page.count('class="rose"') == page.count('class="profile"') == len(courses)
     assert all(
         part in page for part in ["Family tree", "The transfers as a table", "data:video/mp4"]
     )

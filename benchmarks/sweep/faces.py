@@ -4,6 +4,7 @@ import copy
 import itertools
 import multiprocessing
 import os
+import re
 import time
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ import evergym
 from evergym.core.spaces import map_arrays
 
 LANES = 1, 8, 100, 256, 4096
-ONLY = os.getenv("ONLY", "")  # a part of the names of the cases to run
+ONLY = os.getenv("ONLY", "")  # a pattern for the names of the cases to run
 
 
 class Case(NamedTuple):
@@ -48,7 +49,7 @@ CASES = [
     Case("RoboSumo, Ants", "RoboSumo-v0", None),
     Case("RoboSumo, Bug and Spider", "RoboSumo-v0", None, {"creatures": ("bug", "spider")}),
 ]
-CASES = [case for case in CASES if ONLY in case.name]
+CASES = [case for case in CASES if re.search(ONLY, case.name)]
 
 
 def width(env):
@@ -124,6 +125,7 @@ def batches():
         for lanes in LANES:
             settled = gym.make_vec(env_id, lanes, **case.arguments)
             stepper(settled, case, 300 if case.peer else 15)  # until episodes end apart
+            seconds = 0.2 + lanes / 8000 * bool(case.peer)  # a turn begins with a cold cache
             state = copy.deepcopy(settled.simulator.state())
             settled.close()
             for threads in 1, 2:
@@ -138,7 +140,11 @@ def batches():
                     side = stepper(env, case, 1)
                     (simulator := getattr(env.unwrapped, "vector", env).simulator).restore(state)
                     side()
-                    ours, *rates = race(side, *rivals) if rivals else against_bare(side, simulator)
+                    ours, *rates = (
+                        race(side, *rivals, seconds=seconds)
+                        if rivals
+                        else against_bare(side, simulator)
+                    )
                     cell = beside(lanes * ours, lanes * max(rates), not rivals)
                     rows.setdefault((face, threads), []).append(cell)
                     env.close()
@@ -215,5 +221,5 @@ def lone():
     print_header("a second", "steps, `gymnasium.make`", "resets", "resets, 256 lanes", "pictures")
     for case in CASES:
         print_row(case.name, *_lone_row(case))
-    if ONLY in "RoboSumo":
+    if re.search(ONLY, "RoboSumo"):
         _game_rows()

@@ -1,5 +1,7 @@
 """What is installed, for people to read."""
 
+import ast
+from pathlib import Path
 from typing import NamedTuple
 
 from evergym.core.errors import EvergymError
@@ -12,9 +14,19 @@ class Listing(NamedTuple):
     description: str
 
 
+def _docstring(group: str, name: str) -> str | None:
+    entry = plugins.entries(group)[name]
+    if plugins.package_of(entry) != "evergym":  # loading it shows whether it is sound
+        return plugins.load(group, name).__doc__
+    # Ours would load Numba, which takes longer than all the rest of the list.
+    source = Path(__file__).parents[2].joinpath(*entry.module.split(".")).with_suffix(".py")
+    classes = (own for own in ast.parse(source.read_bytes()).body if isinstance(own, ast.ClassDef))
+    return ast.get_docstring(next(own for own in classes if own.name == entry.attr))
+
+
 def _description(group: str, name: str) -> str:
     try:
-        return str(plugins.load(group, name).__doc__ or "").strip().partition("\n")[0]
+        return (_docstring(group, name) or "").strip().partition("\n")[0]
     except EvergymError as error:
         return str(error)
 

@@ -185,6 +185,19 @@ def copy(_: Any, target: Any, source: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
+    """Start to bring the memory `offset` bytes past a reference or pointer into the cache."""
+
+    def codegen(context: Any, builder: Any, sig: Any, values: Any) -> None:
+        address, word = builder.gep(builder.bitcast(values[0], _BYTES), values[1:]), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])  # to read, into L2, as data
+
+    return types.none(pointer, types.int64), codegen
+
+
+@intrinsic
 def view(_: Any, cls: Any, address: Any) -> Any:
     """The structs, named tuples or NumPy scalars of class `cls` that lie at `address`."""
     is_tuple = isinstance(cls, types.NamedTupleClass)

@@ -1,5 +1,6 @@
 """Draws the track, the cart, its poles and the push."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -20,10 +21,13 @@ def _towards(origin: pygame.Vector2, angle: float, length: float) -> pygame.Vect
     return origin + length * pygame.Vector2(math.sin(angle), -math.cos(angle))
 
 
-def draw(
-    x: float, poles: Sequence[tuple[float, float]], push: float, seconds: float, failed: bool
-) -> np.ndarray:
-    """`poles` are each one's full length and angle, and `push` is from -1 to 1."""
+@functools.cache
+def _glyph(character: str) -> pygame.Surface:
+    return font(20).render(character, True, _INK)
+
+
+@functools.cache
+def _track() -> pygame.Surface:
     canvas = pygame.Surface((WIDTH, HEIGHT), depth=32)
     canvas.fill(_PAPER)
     pygame.draw.line(canvas, _INK, (0, _RAIL), (WIDTH, _RAIL), 2)
@@ -35,7 +39,14 @@ def draw(
     for side in (-1, 1):
         at = WIDTH / 2 + side * (float(TRACK_LIMIT) * _SCALE + _CART[0] / 2 + 2)
         pygame.draw.line(canvas, _RED, (at, _RAIL - 30), (at, _RAIL), 4)
+    return canvas
 
+
+def draw(
+    x: float, poles: Sequence[tuple[float, float]], push: float, seconds: float, failed: bool
+) -> np.ndarray:
+    """`poles` are each one's full length and angle, and `push` is from -1 to 1."""
+    canvas = _track().copy()
     centre = WIDTH / 2 + min(max(float(x), -4), 4) * _SCALE
     body = pygame.Rect((0, 0), _CART).move_to(midtop=(centre, _HINGE - 3))
     # Poles too long for the picture are shortened alike.
@@ -59,5 +70,7 @@ def draw(
         tip = pygame.Vector2(centre - side * (_CART[0] / 2 + 3), body.centery)
         pygame.draw.line(canvas, _RED, tip - (side * 6, 0), tip - (side * 6 + 40 * push, 0), 3)
         pygame.draw.polygon(canvas, _RED, [tip, tip - (side * 8, 5), tip - (side * 8, -5)])
-    canvas.blit(font(20).render(f"{seconds:.2f} s", True, _INK), (10, 8))
+    left = 10
+    for character in f"{seconds:.2f} s":  # loading a font takes longer than all the rest
+        left = canvas.blit(_glyph(character), (left, 8)).right
     return pixels(canvas)

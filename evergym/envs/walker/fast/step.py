@@ -10,12 +10,13 @@ from evergym.core.compiled.simulator import BLOCK, CHUNK, Lanes
 from evergym.core.simulator import HOLD, RESET
 from evergym.envs.walker.body import JOINTS, PARTS
 from evergym.envs.walker.episode import after_physics, before_physics
-from evergym.envs.walker.fast import broadphase, impacts, manifold
+from evergym.envs.walker.fast import broadphase, impacts, lookahead, manifold
 from evergym.envs.walker.fast.dynamics import DT
 from evergym.envs.walker.fast.solver import solve
 from evergym.envs.walker.state import Frame, JointImpulse, Velocity, Walker
 
 _FEW = 2  # so few walkers are quicker one by one than in a block
+_CACHED = 512  # a batch that has no more lanes stays in the cache
 _ZEROS = np.zeros(BLOCK, np.float32)
 _STILL_SPEED, _STILL_SPIN, _TIME_TO_SLEEP = f32([0.01, np.radians(2), 0.5])
 
@@ -93,6 +94,9 @@ def step_chunk(lanes: Lanes, start: int, stop: int) -> None:
     for lane in range(start, stop):
         if lanes.orders[lane] == HOLD:
             continue
+        if _CACHED <= lane < stop - 4:
+            lookahead.fetch_body(walkers[lane + 4])
+            lookahead.fetch_surroundings(walkers[lane + 2])
         before_physics(lanes, lane)
         if lanes.orders[lane] == RESET:
             _enter(walkers[lane])
