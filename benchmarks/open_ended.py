@@ -14,7 +14,7 @@ PUSHES, STRETCH = 200, 25_000_000
 
 
 def challenge(runs):
-    """Resumes each, on one thread, until the test after a stretch finds a challenging one solved."""
+    """Resumes each, on one thread, until a stretch ends with a challenging course solved."""
     for run in runs:
         while not any(own["solved"] and own["level"] for own in run.summary["courses"].values()):
             steps = (run.summary["steps"] // STRETCH + 1) * STRETCH
