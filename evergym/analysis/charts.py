@@ -66,7 +66,8 @@ def curves(title: str, lines: Mapping[str, np.ndarray], rivals: Sequence[str] = 
 
     Each of `rivals` has the same colour in every chart.
     """
-    axes, drawn = new_axes(4.6, 2.9), []
+    axes = new_axes(4.6, 2.9)
+    drawn: list[Any] = []
     for name, points in lines.items():
         steps, values, *band = points.T
         colour = f"C{rivals.index(name) if rivals else len(drawn)}"
