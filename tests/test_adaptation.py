@@ -340,7 +340,7 @@ def test_any_policy_can_meet_a_drift(tmp_path, capsys):
         ("rl2", {"wrap": "drift(mass_1=[1, 2])", "recurrent": False}, "without an LSTM"),
         ("meta-ppo", {"wrap": "drift(mass_1=[1])"}, "at least two"),
         ("meta-ppo", {"wrap": "drift(mass_1=[1, 2])", "pushes": 2, "gain_steps": 1}, "continuous"),
-        ("ppo", {"start_from": "bundled"}, "no bundled policy"),
+        ("ppo", {"start_from": "bundled:absent"}, "no bundled policy"),
         ("ppo", {"start_from": str(WALKING_POLICY)}, "cannot start from .* 24 numbers"),
         ("ppo", {"wrap": evergym.NoisyTV}, "by name"),
     ],

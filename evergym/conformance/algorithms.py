@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from evergym import api
-from evergym.analysis.evaluation import evaluate
 from evergym.analysis.report import report as write_report
 from evergym.conformance.rules import require, skip_unless
 from evergym.core.errors import EvergymError
+from evergym.core.jobs import Job
+from evergym.core.passes import follow
+from evergym.core.rollout import Rollout
 from evergym.registry import plugins
 from evergym.runs.config import algorithm_type, configure
 from evergym.runs.saved import Run
@@ -108,9 +110,13 @@ def resuming(subject: Subject) -> None:
 
 def policies(subject: Subject) -> None:
     """Each saved policy loads, and plays its task."""
-    for name in subject.whole.policy_names:
-        found = evaluate(subject.whole, 1, policy=name, max_episode_steps=20, wrap=())
-        require("strategies" in found or np.isfinite(found["mean"]), f"{name} has no finite score")
+    for name in (run := subject.whole).policy_names:
+        policy, env = run.policy(name), run.environment(name, max_episode_steps=20)
+        if algorithm_type(subject.name).adapts:  # its policy may take a trial's inputs
+            returns = follow(env, next(iter(run.strategies().values())), 1, threads=1).returns
+        else:
+            returns = Rollout(env, 1).run([Job(policy, env.task, 0)]).returns
+        require(np.isfinite(returns).all(), f"{name} has no finite score")
 
 
 def report(subject: Subject) -> None:
