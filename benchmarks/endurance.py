@@ -89,7 +89,7 @@ def actions():
         print_row(name, *counts, f"{1000 * slowest:.0f}", f"{growth:.1f}")
 
 
-# It saves after every iteration, so that most kills land inside a write.
+# It saves after every iteration, so that many kills land inside a write.
 _VICTIM = """
 import sys, evergym, evergym.runs.loop
 evergym.runs.loop.CHECKPOINT_SECONDS = 0
