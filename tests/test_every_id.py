@@ -8,9 +8,9 @@ import warnings
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import ALL_IDS, FADING, LARGE, SMALL, SUMO, random_actions, trajectory
+from helpers import ALL_IDS, FADING, HEXAPOD, LARGE, SMALL, SUMO, random_actions, trajectory
 from stable_baselines3.common.env_util import make_vec_env
 
 import evergym
@@ -34,6 +34,45 @@ def test_conformance(env_id):
     assert all(found[name][0] == "skipped" for name in skipped)
     assert found["gymnasium-api"][1] == found["sb3-api"][1] == ""
     assert "0" not in found["episode-ends"][1].split()
+
+
+def test_gymnasium_checker_with_rendering(env_id):
+    check_env(gym.make(env_id).unwrapped)
+
+
+def test_another_seed_gives_another_trajectory(env_id):
+    env = gym.make(env_id, task=Subject(env_id, {}).sampled_task(1))
+    actions = random_actions(env.action_space, 300)
+    assert trajectory(env, actions, 1).tobytes() != trajectory(env, actions, 2).tobytes()
+
+
+# Longer than the conformance suite's, and wide enough for the walker's lookahead.
+@pytest.mark.parametrize(("lanes", "threads"), [(33, 2), (300, 1), (300, 3), (600, 2)])
+def test_a_lane_is_bit_identical_in_a_large_batch(env_id, lanes, threads):
+    batch = gym.make_vec(env_id, lanes, num_threads=threads)
+    slow = env_id in (HEXAPOD, FADING, SUMO)
+    actions = random_actions(batch.action_space, 2000 // lanes if slow else 250)
+    kept = [0, lanes // 2, lanes - 9, lanes - 1]
+    seen = np.array([batch.reset(seed=5)[0][kept]] + [batch.step(a)[0][kept] for a in actions])
+    for place, lane in enumerate(kept):
+        alone = gym.make_vec(env_id, 1)
+        own = [alone.reset(seed=5 + lane)[0]] + [alone.step(a[[lane]])[0] for a in actions]
+        assert np.array(own).tobytes() == seen[:, place].tobytes()
+
+
+def test_tasks_outlive_autoresets_in_mid_run(env_id):
+    tasks = [other_task(env_id, seed) for seed in range(3)]
+    envs = gym.make_vec(env_id, 3, max_episode_steps=3)
+    actions = random_actions(envs.action_space, 20)
+    envs.reset(seed=0)
+    envs.unwrapped.set_tasks(tasks)
+    seen = np.array([envs.step(action)[0] for action in actions])
+    assert envs.unwrapped.tasks == tuple(tasks) or env_id == FADING  # its own are moved
+    for lane, task in enumerate(tasks):
+        alone = gym.make_vec(env_id, 1, max_episode_steps=3, task=task)
+        alone.reset(seed=lane)
+        own = np.array([alone.step(action[[lane]])[0][0] for action in actions])
+        assert (own[3:] == seen[3:, lane]).all()
 
 
 def test_observations_are_named_alive_and_in_their_space(env_id):

@@ -129,9 +129,10 @@ def report(
     check_suffix(path, SUFFIXES)
     if empty := [run for run in saved if not run.metrics]:
         raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
-    curves, groups = charts.series(saved[0].metrics), seed_groups(saved)
+    groups = seed_groups(saved)
+    curves = charts.series(saved[0].metrics) if alone else _pooled_curves(groups)
     metrics: dict[str, dict[str, np.ndarray]] = {}
-    for (metric, entry), points in (curves if alone else _pooled_curves(groups)).items():
+    for (metric, entry), points in curves.items():
         is_noisy = alone and entry
         metrics.setdefault(metric.replace("_", " "), {})[entry] = (
             charts.smoothed(points) if is_noisy else points

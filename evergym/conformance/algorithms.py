@@ -64,6 +64,11 @@ class Subject:
         return self.train(None if "steps" in self.settings else _ITERATIONS)
 
 
+def _threads(run: Run, wanted: int) -> int:
+    """Torch's own rounding depends on its threads."""
+    return 1 if "device" in run.config.settings else wanted
+
+
 def outcome(run: Run) -> tuple[list[dict[str, Any]], dict[str, bytes]]:
     """Everything about a run but how long it took."""
     rows = [{**row, "seconds": 0} for row in [*run.metrics, run.summary]]
@@ -91,9 +96,7 @@ def training(subject: Subject) -> str:
 def seeds(subject: Subject) -> None:
     """Its saved config repeats a run exactly, and another seed gives another run."""
     whole, count = subject.whole, len(subject.whole.metrics)
-    # Torch's own rounding depends on its threads.
-    threads = 1 if "device" in whole.config.settings else 3
-    again = subject.train(count, threads, config=whole.folder.config)
+    again = subject.train(count, _threads(whole, 3), config=whole.folder.config)
     require(outcome(again) == outcome(whole), "it draws on more than its rng, or on the threads")
     other = subject.train(count, seed=whole.config.seed + 1)
     require(outcome(other)[1] != outcome(whole)[1], "the seed changes no policy")
@@ -104,7 +107,7 @@ def resuming(subject: Subject) -> None:
     count = len(subject.whole.metrics)
     skip_unless(count > 1, "it finished in one iteration; give it a harder task")
     broken = subject.train(max(count // 3, 1))
-    resumed = api.resume(broken, threads=1, callbacks=_until(count), **_QUIET)
+    resumed = api.resume(broken, threads=_threads(broken, 2), callbacks=_until(count), **_QUIET)
     require(outcome(resumed) == outcome(subject.whole), "state or restore leaves something out")
 
 

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from unittest import SkipTest
 
 import gymnasium as gym
 import numpy as np
@@ -146,7 +147,7 @@ def rendering(subject: Subject) -> None:
         try:
             before = env.render().copy()
         except EvergymError as error:
-            skip_unless(False, str(error))
+            raise SkipTest(str(error)) from None
         require((before.dtype, before.shape[2:]) == (np.uint8, (3,)), "it is not uint8 RGB")
         after = (env.render() for _ in _steps(env, random_actions(env.action_space, 20)))
         require(any((own != before).any() for own in after), "the picture never changes")
@@ -204,7 +205,7 @@ def copies(subject: Subject) -> None:
             try:
                 twins = copy.deepcopy(env), pickle.loads(pickle.dumps(env))
             except EvergymError as error:
-                skip_unless(False, str(error))
+                raise SkipTest(str(error)) from None
             ahead = [*_steps(env, actions[30:]), env.reset()]
             for twin in twins:
                 with closing(twin):
