@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space
@@ -158,8 +158,23 @@ class Simulator(ABC):
         """Release threads and other resources."""
 
 
+class _Inherited:
+    """The inner simulator's attribute, several times quicker than through `__getattr__`."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, wrapper: Any, _: type) -> Any:
+        return self if wrapper is None else getattr(wrapper.inner, self.name)
+
+
 class Wrapper(Simulator):
     """Simulator in, simulator out. Whatever a subclass leaves alone is the inner simulator's."""
+
+    if not TYPE_CHECKING:
+        observations, rewards, terminated, truncated, success, levels, tasks = (
+            _Inherited() for _ in range(7)
+        )
 
     def __init__(self, inner: Simulator) -> None:
         self.inner = inner

@@ -1,7 +1,7 @@
 """Gymnasium spaces and batches of their values: as JSON, as network inputs, and checked."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,13 @@ def lane_of(batch: Any, lane: int) -> Any:
     if type(batch) is np.ndarray:
         return batch[lane].copy()
     return map_arrays(lambda array: array[lane].copy(), batch)
+
+
+def lanes_of(batch: Any, lanes: np.ndarray) -> Iterable[Any]:
+    """A copy of each of these lanes' values."""
+    if type(batch) is np.ndarray:
+        return batch.take(lanes, 0)
+    return [lane_of(batch, lane) for lane in lanes.tolist()]
 
 
 def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:

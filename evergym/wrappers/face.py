@@ -33,7 +33,7 @@ class Face:
             "render_fps": self.simulator.fps,
         }
         self._default_task = env.task
-        self._infos, self._started = self.simulator.infos, False
+        self.live_infos, self._started = self.simulator.infos, False
         self._window: Window | None = None
 
     def _set_tasks(self, lanes: Sequence[int], tasks: Any) -> None:
@@ -65,14 +65,14 @@ class Face:
         self.simulator.advance(orders, None)
         self._started = True
         if self.render_mode == "human":
-            self._show()
+            self.show()
 
     def _frames(self) -> list[np.ndarray]:
         if not self._started:
             raise error.ResetNeeded("call reset before render")
         return [self.simulator.draw(lane) for lane in range(self.simulator.num_lanes)]
 
-    def _show(self) -> None:
+    def show(self) -> None:
         self._window = self._window or Window(self.simulator.fps)
         self._window.show(self.simulator.draw(0))
 
@@ -83,11 +83,11 @@ class Face:
         self.simulator.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_window": None, "_infos": None}
+        return {**self.__dict__, "_window": None, "live_infos": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._infos = self.simulator.infos  # a copy of a view would not be live
+        self.live_infos = self.simulator.infos  # a copy of a view would not be live
 
 
 class LoneFace(Face):

@@ -38,7 +38,7 @@ class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
         )
 
     def _each_info(self) -> dict[str, dict[str, Any]]:
-        infos = {"is_success": self.simulator.success, **self._infos}
+        infos = {"is_success": self.simulator.success, **self.live_infos}
         columns = {name: self._each(values) for name, values in infos.items()}
         return {player: {name: own[player] for name, own in columns.items()} for player in PLAYERS}
 
@@ -60,7 +60,7 @@ class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
         if simulator.terminated[0] or truncated[0]:
             self.agents = []
         if self.render_mode == "human":
-            self._show()
+            self.show()
         results = map(self._each, (simulator.rewards, simulator.terminated, truncated))
         return lane_of(simulator.observations, 0), *results, self._each_info()  # type: ignore[return-value]
 

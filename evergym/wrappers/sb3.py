@@ -1,6 +1,7 @@
 """Stable-Baselines3's `VecEnv` face, over the vector face."""
 
 import time
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,22 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
+from evergym.core.simulator import RESET, Simulator
+from evergym.core.spaces import lanes_of
 from evergym.wrappers.vector import VectorEnv
+
+_RESET = np.uint8(RESET)
+
+
+def mark_ends(
+    infos: list[dict[str, Any]], simulator: Simulator, ended: np.ndarray, last: Iterable[Any]
+) -> None:
+    """Say in these lanes' infos how their episodes ended, and with which observations."""
+    for lane, fell, seen in zip(
+        ended.tolist(), simulator.terminated[ended].tolist(), last, strict=True
+    ):
+        info = infos[lane]
+        info["TimeLimit.truncated"], info["terminal_observation"] = not fell, seen
 
 
 class SB3Env(VecEnv):
@@ -19,6 +35,8 @@ class SB3Env(VecEnv):
     ) -> None:
         self.vector = VectorEnv(env, num_envs, num_threads, AutoresetMode.SAME_STEP, render_mode)
         self._attributes: list[dict[str, Any]] = [{} for _ in range(num_envs)]
+        blank = dict.fromkeys(["is_success", "TimeLimit.truncated", *self.vector.live_infos], False)
+        self._blanks = [blank] * num_envs
         super().__init__(
             num_envs, self.vector.single_observation_space, self.vector.single_action_space
         )
@@ -42,27 +60,24 @@ class SB3Env(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, terminated, truncated, batch = self.vector.step(self._actions)
-        dones = terminated | truncated
-        ended, successes = dones.nonzero()[0], batch["is_success"]
-        if ended.size:
-            successes[ended] = batch["final_info"]["is_success"][ended]
-        infos: list[dict[str, Any]] = [
-            {"is_success": success, "TimeLimit.truncated": False} for success in successes.tolist()
-        ]
-        for lane, is_cut in zip(ended.tolist(), (~terminated[ended]).tolist(), strict=True):
-            info = infos[lane]
-            info["TimeLimit.truncated"], info["terminal_observation"] = (
-                is_cut,
-                batch["final_obs"][lane],
-            )
-        for name in self.vector.simulator.infos:
-            values = batch[name]
-            if "final_info" in batch:
-                values = np.where(dones, batch["final_info"][name], values)
+        vector = self.vector
+        simulator = vector.simulator
+        simulator.advance(vector.steps, vector.checked(self._actions))
+        rewards = simulator.rewards.astype(np.float32)
+        dones = simulator.terminated | simulator.truncated
+        # Copying a dict takes half as long as making one.
+        infos = list(map(dict.copy, self._blanks))
+        for lane in simulator.success.nonzero()[0].tolist():
+            infos[lane]["is_success"] = True
+        for name, values in vector.live_infos.items():
             for info, value in zip(infos, values.tolist(), strict=True):
                 info[name] = value
-        return observations, rewards.astype(np.float32), dones, infos
+        if (ended := dones.nonzero()[0]).size:
+            mark_ends(infos, simulator, ended, lanes_of(simulator.observations, ended))
+            simulator.advance(dones * _RESET, None)
+        if vector.render_mode == "human":
+            vector.show()
+        return vector.observe(), rewards, dones, infos
 
     def _attribute(self, name: str, lane: int) -> Any:
         """What a single environment in this lane would have under this name."""

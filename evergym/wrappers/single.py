@@ -25,7 +25,7 @@ class SingleEnv(LoneFace, gym.Env[Any, Any]):
         return lambda: masks()[0]
 
     def _with_infos(self, info: dict[str, Any]) -> dict[str, Any]:
-        for name, values in self._infos.items():
+        for name, values in self.live_infos.items():
             info[name] = values.item()
         return info
 
@@ -43,12 +43,12 @@ class SingleEnv(LoneFace, gym.Env[Any, Any]):
             raise gym.error.ResetNeeded("call reset before step")
         simulator.advance(STEP_ONE, self._checked(action)[None])
         if self.render_mode == "human":
-            self._show()
+            self.show()
         info = {"is_success": simulator.success.item()}
         return (
             lane_of(simulator.observations, 0),
             simulator.rewards.item(),
             simulator.terminated.item(),
             simulator.truncated.item(),
-            self._with_infos(info) if self._infos else info,
+            self._with_infos(info) if self.live_infos else info,
         )

@@ -11,9 +11,11 @@ from gymnasium.vector.utils import batch_space
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.simulator import RESET, STEP
-from evergym.core.spaces import action_check, lane_of, map_arrays
+from evergym.core.spaces import action_check, lanes_of, map_arrays
 from evergym.core.task import Task
 from evergym.wrappers.face import Face
+
+_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # quicker to look up
 
 
 class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
@@ -38,8 +40,8 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         self.single_action_space = self.simulator.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._checked = action_check(self.single_action_space, (self.num_envs,))
-        self._steps = np.full(self.num_envs, STEP, np.uint8)
+        self._check = action_check(self.single_action_space, (self.num_envs,))
+        self.steps, self._resets = np.full((2, self.num_envs), [[STEP], [RESET]], np.uint8)
         self._all = np.ones(self.num_envs, bool)
 
     @property
@@ -58,16 +60,41 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         """Gives each environment's legal actions. Without masks, there is no such attribute."""
         return self.simulator.action_masks  # type: ignore[attr-defined]
 
+    def checked(self, actions: Any) -> Any:
+        if not self._started:
+            raise error.ResetNeeded("call reset before step")
+        return self._check(actions)
+
+    def observe(self) -> Any:
+        """A copy of the observations."""
+        return map_arrays(np.ndarray.copy, self.simulator.observations)
+
     def _masked_infos(self, mask: np.ndarray | None = None) -> dict[str, Any]:
-        infos = {}
-        for name, values in self._infos.items():
-            infos[name], infos[f"_{name}"] = (
-                values.copy(),
-                (self._all if mask is None else mask).copy(),
-            )
+        infos, shown = {}, self._all if mask is None else mask
+        for name, values in self.live_infos.items():
+            infos[name], infos["_" + name] = values.copy(), shown.copy()
             if mask is not None:
                 infos[name][~mask] = None if values.dtype == object else 0
         return infos
+
+    def _checked_mask(self, given: Any) -> np.ndarray:
+        mask, count = np.asarray(given), self.num_envs
+        if mask.shape != (count,) or mask.dtype != bool:
+            raise EvergymError(
+                f"reset_mask must be {count} booleans, not {mask.shape} of {mask.dtype}"
+            )
+        if not self._started and not mask.all():
+            raise EvergymError("the first reset must reset every environment")
+        return mask
+
+    def _seeds_by_lane(self, seed: Any) -> dict[int, Any]:
+        count = self.num_envs
+        seeds = [seed] * count if np.ndim(seed) == 0 else list(seed)
+        if isinstance(seed, int | np.integer):
+            seeds = [int(seed) + lane for lane in range(count)]
+        if len(seeds) != count:
+            raise EvergymError(f"got {len(seeds)} seeds for {count} environments")
+        return {lane: own for lane, own in enumerate(seeds) if own is not None}
 
     def reset(
         self,
@@ -75,62 +102,40 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        options, count = options or {}, self.num_envs
-        mask = np.asarray(options.get("reset_mask", np.ones(count, bool)))
-        if mask.shape != (count,) or mask.dtype != bool:
-            raise EvergymError(
-                f"reset_mask must be {count} booleans, not {mask.shape} of {mask.dtype}"
-            )
-        if not self._started and not mask.all():
-            raise EvergymError("the first reset must reset every environment")
-        seeds: list[Any] = [seed] * count if np.ndim(seed) == 0 else list(seed)  # type: ignore[arg-type]
-        if isinstance(seed, int | np.integer):
-            seeds = [int(seed) + lane for lane in range(count)]
-        if len(seeds) != count:
-            raise EvergymError(f"got {len(seeds)} seeds for {count} environments")
-        given = {lane: seed for lane, seed in enumerate(seeds) if seed is not None}
-        self._reset(mask * np.uint8(RESET), given, options.get("task"))
-        super().reset(seed=None if seeds[0] is None else int(seeds[0]))
-        return map_arrays(np.ndarray.copy, self.simulator.observations), self._masked_infos(mask)
+        options = options or {}
+        mask = self._checked_mask(options["reset_mask"]) if "reset_mask" in options else None
+        seeds = {} if seed is None else self._seeds_by_lane(seed)
+        self._reset(
+            self._resets if mask is None else self._resets * mask, seeds, options.get("task")
+        )
+        if 0 in seeds:
+            super().reset(seed=int(seeds[0]))
+        return self.observe(), self._masked_infos(mask)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        simulator, mode = self.simulator, self.autoreset_mode
-        if not self._started:
-            raise error.ResetNeeded("call reset before step")
-        actions = self._checked(actions)
+        simulator, mode, actions = self.simulator, self.autoreset_mode, self.checked(actions)
         ended = simulator.terminated | simulator.truncated
-        if mode is AutoresetMode.DISABLED and ended.any():
+        if mode is _DISABLED and ended.any():
             raise EvergymError(f"environment {ended.argmax()} has ended; reset it with reset_mask")
-        simulator.advance(self._steps + ended.view(np.uint8), actions)  # RESET is STEP + 1
+        simulator.advance(self.steps + ended.view(np.uint8), actions)  # RESET is STEP + 1
         rewards, terminated = simulator.rewards.copy(), simulator.terminated.copy()
         truncated = simulator.truncated.copy()
         infos: dict[str, Any] = {"is_success": simulator.success.copy(), "_is_success": ~ended}
-        if self._infos:
+        if self.live_infos:
             infos |= self._masked_infos()
-        if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+        if mode is _SAME_STEP and (ended := terminated | truncated).any():
             infos |= self._restart(ended)
         if self.render_mode == "human":
-            self._show()
-        return (
-            map_arrays(np.ndarray.copy, simulator.observations),
-            rewards,
-            terminated,
-            truncated,
-            infos,
-        )
+            self.show()
+        return self.observe(), rewards, terminated, truncated, infos
 
     def _restart(self, ended: np.ndarray) -> dict[str, Any]:
         simulator, last = self.simulator, np.empty(self.num_envs, object)
-        lanes, seen = ended.nonzero()[0], simulator.observations
-        rows = (
-            seen[lanes]
-            if type(seen) is np.ndarray
-            else (lane_of(seen, own) for own in lanes.tolist())
-        )
-        last[lanes] = np.fromiter(rows, object, len(lanes))
+        lanes = ended.nonzero()[0]
+        last[lanes] = np.fromiter(lanes_of(simulator.observations, lanes), object, len(lanes))
         final = {"is_success": (simulator.success.T & ended).T, "_is_success": ended.copy()}
         final |= self._masked_infos(ended)
-        simulator.advance(ended * np.uint8(RESET), None)
+        simulator.advance(self._resets * ended, None)
         return {
             "is_success": simulator.success.copy(),
             "_is_success": ~ended,

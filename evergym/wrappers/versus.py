@@ -4,26 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.maths import uniform
-from evergym.core.compiled.memory import elements
 from evergym.core.errors import EvergymError
-from evergym.core.game import PLAYERS, Game
+from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.core.policy import Policy
 from evergym.core.policy_files import BUNDLED, find_policies, is_bundled
-from evergym.core.simulator import RESET, STEP, Wrapper
-from evergym.core.streams import next_generator, unseeded_streams
+from evergym.core.simulator import RESET, Wrapper
+from evergym.core.streams import next_generator
 from evergym.core.task import Task
+from evergym.wrappers.opponents import SCRIPTED, Opponents
 
-SCRIPTED = "still", "random"
 _APART = 0x1B873593CC9E2D51  # keeps the opponent's streams apart from the world's
-
-
-@kernel
-def _draw(streams: np.ndarray, lanes: np.ndarray, shares: np.ndarray) -> None:
-    for row in range(len(lanes)):
-        for index in range(shares.shape[1]):
-            shares[row, index] = uniform(elements(streams), lanes[row])
 
 
 class Versus(Wrapper):
@@ -38,19 +28,17 @@ class Versus(Wrapper):
         done: Any = game.action_space
         self.game_spaces = seen, done
         self.observation_space, self.action_space = seen[self._own], done[self._own]
-        self._other_space, self.bundle = done[self._other], game.bundle_of(self._own)
+        self.bundle = game.bundle_of(self._own)
         names: Any = game.observation_names
         self.observation_names = names and names[player]
         self.library: dict[str, Policy] = {}
         """The policies that tasks have named, and any that a caller has put here for them to."""
 
         self._matches: dict[str, list[str]] = {}
-        self._seen: dict[str, Any] = {}  # the live observations of each
         self._pools: dict[tuple[str, ...], list[str]] = {}
-        self._streams = unseeded_streams(game.num_lanes)
-        self._opponents = np.full(game.num_lanes, "", object)
-        self._memory = np.zeros((game.num_lanes, 0), np.float32)
-        self._actions = np.zeros((game.num_lanes, *self._other_space.shape), np.float32)
+        self._opponents = Opponents(done[self._other], game.num_lanes)
+        self._names = np.full(game.num_lanes, "", object)
+        self._views: dict[str, PlayerView] = {}  # the one that each policy fits
         self.check_task(game.tasks[0])
 
     @property
@@ -69,7 +57,7 @@ class Versus(Wrapper):
     def infos(self) -> dict[str, np.ndarray]:
         infos = self.inner.infos.items()
         own = {name: both[:, self.player] if both.ndim > 1 else both for name, both in infos}
-        return own | {"opponent": self._opponents}
+        return own | {"opponent": self._names}
 
     def _load(self, name: str) -> list[str]:
         """The opponents that a name stands for. Each file is read once."""
@@ -105,55 +93,57 @@ class Versus(Wrapper):
         self.inner.set_task(lane, task)
 
     def seed(self, lane: int, seed: int) -> None:
-        self._streams[lane] = (seed ^ _APART) % 2**64
+        self._opponents.streams[lane] = (seed ^ _APART) % 2**64
         self.inner.seed(lane, seed)
 
     def _choose(self, lane: int) -> None:
         task: Any = self.tasks[lane]
-        pool, rng = self._pool(task), next_generator(self._streams, lane)
+        pool, rng = self._pool(task), next_generator(self._opponents.streams, lane)
         place = (
             rng.integers(len(pool)) if task.stage is None else round(task.stage * (len(pool) - 1))
         )
-        self._opponents[lane], self._memory[lane] = pool[place], 0
+        self._names[lane], self._opponents.memory[lane] = pool[place], 0
+        self._seat(lane)
 
-    def _act(self, name: str, lanes: np.ndarray) -> Any:
-        space = self._other_space
-        if name == "still":
-            return 0
-        if name == "random":
-            _draw(self._streams, lanes, shares := np.empty((len(lanes), space.low.size)))
-            return space.low + shares.reshape(-1, *space.shape) * (space.high - space.low)
-        policy = self.library[name]
-        if name not in self._seen:
-            self._seen[name] = self.inner.view_for(self._other, policy.network).observations
-        seen = self._seen[name][lanes]
-        size = policy.network.memory_size * policy.network.has_memory
-        if (lacking := size - self._memory.shape[1]) > 0:
-            self._memory = np.pad(self._memory, [(0, 0), (0, lacking)])
-        actions, state = policy.predict(seen, (self._memory[lanes, :size],))
-        if state:
-            self._memory[lanes, :size] = state[0]
-        return actions
+    def _seat(self, lane: int) -> None:
+        if (name := self._names[lane]) in ("", *SCRIPTED):
+            self._opponents.seat_script(lane, name)
+            return
+        if name not in self._views:
+            self._views[name] = self.inner.view_for(self._other, self.library[name].network)
+        self._opponents.seat(lane, self.library[name], self._views[name])
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
-        groups: dict[str, list[int]] = {}
-        for lane, (order, name) in enumerate(zip(orders.tolist(), self._opponents, strict=True)):
-            if order == STEP:
-                groups.setdefault(name, []).append(lane)
-            elif order == RESET:
+        if RESET in orders.tobytes():
+            for lane in (orders == RESET).nonzero()[0].tolist():
                 self._choose(lane)
-        for name, lanes in groups.items():
-            self._actions[lanes] = self._act(name, np.array(lanes))
-        both: Any = None if actions is None else {self._own: actions, self._other: self._actions}
+        both: Any = None
+        if actions is not None:
+            both = {self._own: actions, self._other: self._opponents.act(orders)}
         self.inner.advance(orders, both)
 
     def state(self) -> dict[str, Any] | None:
-        own = {"streams": self._streams, "memory": self._memory, "names": self._opponents.tolist()}
-        return (inner := self.inner.state()) and {"inner": inner, **own}
+        own = {"streams": self._opponents.streams, "memory": self._opponents.memory}
+        return (inner := self.inner.state()) and {
+            "inner": inner,
+            "names": self._names.tolist(),
+            **own,
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
         for name in state["names"]:
             self._load(name)
         self.inner.restore(state["inner"])
-        self._streams[...], self._opponents[...] = state["streams"], state["names"]
-        self._memory = state["memory"].copy()
+        opponents, size = self._opponents, state["memory"].shape[1]
+        opponents.streams[...], self._names[...] = state["streams"], state["names"]
+        opponents.widen(size)
+        opponents.memory[:, :size] = state["memory"]
+        self._seat_all()
+
+    def _seat_all(self) -> None:
+        for lane in range(len(self._names)):
+            self._seat(lane)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._seat_all()

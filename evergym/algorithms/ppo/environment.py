@@ -8,9 +8,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import RESET, STEP
+from evergym.core.simulator import RESET
 from evergym.core.spaces import features
-from evergym.wrappers.sb3 import SB3Env
+from evergym.wrappers.sb3 import SB3Env, mark_ends
 
 _NOTHING: dict[str, Any] = {}  # the info of every step that ends no episode
 
@@ -28,7 +28,6 @@ class TrainingEnv(SB3Env):
             self.action_space = spaces.Discrete(self.action_space.n)
         elif isinstance(self.action_space, spaces.MultiDiscrete):
             self.action_space = spaces.MultiDiscrete(self.action_space.nvec)
-        self._step_all = np.full(num_envs, STEP, np.uint8)
         self.running = np.zeros((num_envs, 2))  # each episode's return and length so far
         self.ended: list[np.ndarray] = []
         self.gains: list[np.ndarray] = []
@@ -53,7 +52,7 @@ class TrainingEnv(SB3Env):
     def step_wait(self) -> VecEnvStepReturn:
         simulator, before = self.simulator, self.simulator.levels.copy()
         actions = (self._actions + self._first).astype(simulator.action_space.dtype)
-        simulator.advance(self._step_all, actions)
+        simulator.advance(self.vector.steps, actions)
         if not np.isfinite(simulator.rewards).all():
             raise EvergymError("the environment gave a reward that is not finite")
         rewards, dones = (
@@ -71,11 +70,9 @@ class TrainingEnv(SB3Env):
                 np.column_stack([self.running, simulator.levels, simulator.success])[dones]
             )
             self.running[dones] = 0
-            for lane, last in zip(np.flatnonzero(dones).tolist(), observations[dones], strict=True):
-                infos[lane] = {
-                    "terminal_observation": last,
-                    "TimeLimit.truncated": not simulator.terminated[lane],
-                }
+            for lane in (lanes := dones.nonzero()[0]).tolist():
+                infos[lane] = {}
+            mark_ends(infos, simulator, lanes, observations[dones])
             simulator.advance(dones * np.uint8(RESET), None)
             observations[dones] = features(simulator.observation_space, simulator.observations)[0][
                 dones

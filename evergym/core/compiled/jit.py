@@ -18,6 +18,7 @@ from numba.core.compiler import Compiler
 from numba.core.types.misc import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 
 # Compiled code allocates nothing, so it needs no reference counting.
 _OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False}
@@ -71,6 +72,12 @@ def kernel(function: F) -> F:
     dispatcher = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = _FolderCache(function)
     return cast(F, dispatcher)
+
+
+def bound(function: Callable[..., R], *arguments: Any) -> Callable[[], R]:
+    """A kernel with its arguments. Calls skip looking up their types, which takes microseconds."""
+    compiled = function.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+    return functools.partial(compiled, *arguments)
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from numba import types
 
 from evergym.core.compiled.crew import Crew
-from evergym.core.compiled.jit import inline
+from evergym.core.compiled.jit import bound, inline
 from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Packed, Struct
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
@@ -82,15 +82,11 @@ class CompiledSimulator(Simulator):
     def _bind(self) -> None:
         self.lanes = Packed(Lanes, **{name: getattr(self, name) for name in Lanes.hints})
 
-    @property
-    def _compiled(self) -> Any:
-        step: Any = type(self).step_kernel
-        step.compile(signature := (types.int64,) * 3)
-        return step.overloads[signature]
-
     @cached_property
     def step_address(self) -> int | None:  # type: ignore[override]
-        return int(types.CompileResultWAP(self._compiled).address)
+        step: Any = type(self).step_kernel
+        step.compile(signature := (types.int64,) * 3)
+        return int(types.CompileResultWAP(step.overloads[signature]).address)
 
     @cached_property
     def _crew(self) -> Crew | None:
@@ -127,7 +123,7 @@ class CompiledSimulator(Simulator):
     def _step(self) -> Callable[[], None]:
         if self._crew:
             return self._crew.run
-        return partial(self._compiled.entry_point, self.lanes.address, 0, self.num_lanes)
+        return bound(type(self).step_kernel, self.lanes.address, 0, self.num_lanes)
 
     def state(self) -> dict[str, Any] | None:
         arrays = {name: getattr(self, name).view(np.uint8) for name in _RUNNING}

@@ -1,16 +1,18 @@
 """A simulator whose lanes are simulations of one MuJoCo model."""
 
 from abc import abstractmethod
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import mujoco
 import numpy as np
 from gymnasium.vector.utils import create_empty_array
 from mujoco.batch import Batch
 
-from evergym.core.compiled.jit import kernel
+from evergym.core.compiled.jit import bound, kernel
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import RESET, STEP, Simulator
+from evergym.core.simulator import HOLD, RESET, STEP, Simulator
 from evergym.core.streams import next_generator, unseeded_streams
 from evergym.core.task import Task
 
@@ -29,24 +31,48 @@ _WARNINGS = slice(int(min(_TROUBLES, key=int)), int(max(_TROUBLES, key=int)) + 1
 
 
 @kernel
+def _control(
+    orders: np.ndarray, actions: np.ndarray, strengths: np.ndarray, ctrl: np.ndarray
+) -> int:
+    """Returns how many lanes step."""
+    count = 0
+    for lane in range(len(orders)):
+        if orders[lane] == STEP:
+            count += 1
+            for motor in range(ctrl.shape[1]):
+                # Clipped first, or a large action would make up for a weak leg.
+                action = min(max(actions[lane, motor], -1.0), 1.0)
+                ctrl[lane, motor] = action * strengths[lane, motor]
+    return count
+
+
+@kernel
 def _count_step(
-    lanes: np.ndarray,
+    orders: np.ndarray,
     motion: np.ndarray,
     warnings: np.ndarray,
     steps: np.ndarray,
     max_steps: int,
     truncated: np.ndarray,
 ) -> bool:
-    """Keep these lanes' clocks. Returns whether all of them are sound."""
+    """Keep the clocks of the lanes that stepped. Returns whether all of them are sound."""
     sound = True
-    for lane in lanes:
-        steps[lane] += 1
-        truncated[lane] = 0 < max_steps <= steps[lane]
-        for index in range(warnings.shape[1]):
-            sound &= warnings[lane, index] == 0
-        for index in range(motion.shape[1]):
-            sound &= abs(motion[lane, index]) < LARGEST
+    for lane in range(len(orders)):
+        if orders[lane] == STEP:
+            steps[lane] += 1
+            truncated[lane] = 0 < max_steps <= steps[lane]
+            for index in range(warnings.shape[1]):
+                sound &= warnings[lane, index] == 0
+            for index in range(motion.shape[1]):
+                sound &= abs(motion[lane, index]) < LARGEST
     return sound
+
+
+class _Kernels(NamedTuple):
+    control: Callable[[], int]
+    count_step: Callable[[], bool]
+    judge: Callable[[], bool]
+    observers: Sequence[Callable[[], None]]
 
 
 def new_spec(integrator: Integrator) -> mujoco.MjSpec:
@@ -78,8 +104,13 @@ class MujocoSimulator(Simulator):
         self.observations = create_empty_array(self.observation_space, num_lanes)
         self.reasons = np.full(num_lanes, "", object)
         """Why each lane's episode has ended by its rules, if it has."""
-        self._all, self._all_step = np.arange(num_lanes), bytes([STEP]) * num_lanes
+        self.orders = np.zeros(num_lanes, np.uint8)
+        self.actions, self.strengths = (
+            np.zeros((num_lanes, model.nu)),
+            np.ones((num_lanes, model.nu)),
+        )
         self.bind()
+        self._default_state = self.batch.state[0].copy()
 
     def bind(self) -> None:
         """Make the batch, and take the views of it that are used at every step."""
@@ -92,22 +123,39 @@ class MujocoSimulator(Simulator):
     def start(self, lane: int, rng: np.random.Generator) -> None:
         """Set up a lane's episode from its task. The lane is in the model's default state."""
 
-    @abstractmethod
-    def control(self, actions: np.ndarray) -> None:
-        """Write every lane's `ctrl`."""
+    def started(self, lanes: np.ndarray) -> None:
+        """Called once all of these lanes have been through `start`."""
+
+    def take(self, actions: np.ndarray) -> None:
+        self.actions[...] = actions
 
     @abstractmethod
-    def observe(self, lanes: np.ndarray) -> None:
-        """Write these lanes' observations."""
+    def judge(self) -> Callable[[], bool]:
+        """A bound kernel that scores each lane whose order is STEP, and says whether any ended."""
 
     @abstractmethod
-    def judge(self, lanes: np.ndarray) -> None:
-        """After a step, write these lanes' rewards, `terminated`, `success` and `reasons`."""
+    def decide(self, lanes: np.ndarray) -> None:
+        """Of these lanes, some have ended: write their `reasons`, and what else `judge` left."""
 
-    def clear(self, lanes: Any) -> None:
-        """Undo what `judge` writes."""
-        self.rewards[lanes] = self.terminated[lanes] = self.success[lanes] = 0
-        self.reasons[lanes] = ""
+    @abstractmethod
+    def observers(self) -> Sequence[Callable[[], None]]:
+        """Bound kernels that write the observations of each lane whose order is not HOLD."""
+
+    @cached_property
+    def _kernels(self) -> _Kernels:
+        orders, views = self.orders, self.views
+        clocks = self.steps, self.max_steps, self.truncated
+        return _Kernels(
+            bound(_control, orders, self.actions, self.strengths, views["ctrl"]),
+            bound(_count_step, orders, views["motion"], views["warnings"], *clocks),
+            self.judge(),
+            self.observers(),
+        )
+
+    def clear(self, lane: int) -> None:
+        """Undo what `judge` and `decide` write."""
+        self.rewards[lane] = self.terminated[lane] = self.success[lane] = 0
+        self.reasons[lane] = ""
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Those that, with MuJoCo's own state, hold the running episodes."""
@@ -130,45 +178,43 @@ class MujocoSimulator(Simulator):
         self.streams[lane] = seed % 2**64
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
+        control, count_step, judge, observers = self._kernels
+        self.orders[...] = orders
         if actions is not None:
-            self.control(actions)
-        if orders.tobytes() == self._all_step:
-            self.batch.step(None, SUBSTEPS)
-            self._judge(self._all)
-            return
-        if len(lanes := np.flatnonzero(orders == STEP)):
-            self.batch.step(lanes, SUBSTEPS)
-            self._judge(lanes)
-        if len(lanes := np.flatnonzero(orders == RESET)):
+            self.take(actions)
+        if stepping := control():
+            self.batch.step(None if stepping == self.num_lanes else self._lanes(STEP), SUBSTEPS)
+            # MuJoCo checks a state before it steps, so the last one has not been checked.
+            if not count_step():
+                for lane in self._lanes(STEP).tolist():
+                    self._end_if_diverged(lane)
+            if judge():
+                self.decide(self._lanes(STEP))
+        if stepping < self.num_lanes and len(lanes := self._lanes(RESET)):
             self._reset(lanes)
+        for observe in observers:
+            observe()
 
-    def _judge(self, lanes: np.ndarray) -> None:
-        # MuJoCo checks a state before it steps, so the last one has not been checked.
-        motion, warnings = self.views["motion"], self.views["warnings"]
-        if not _count_step(lanes, motion, warnings, self.steps, self.max_steps, self.truncated):
-            lanes = lanes[[self._holds(lane) for lane in lanes.tolist()]]
-        self.judge(lanes)
-        self.observe(lanes)
+    def _lanes(self, order: int) -> np.ndarray:
+        return np.asarray((self.orders == order).nonzero()[0])
 
-    def _holds(self, lane: int) -> bool:
-        """End the lane's episode if it has diverged."""
+    def _end_if_diverged(self, lane: int) -> None:
         counts = self.views["warnings"][lane]
         if not counts.any() and abs(self.views["motion"][lane]).max() < LARGEST:
-            return True
+            return
         what = list(_TROUBLES.values())[counts.argmax()] if counts.any() else "the state"
         self.clear(lane)
         self.reasons[lane] = f"diverged: {what} was not finite, or was over {LARGEST:.0e}"
-        self.terminated[lane] = True
+        self.terminated[lane], self.orders[lane] = True, HOLD
         self.batch.reset([lane], stage=mujoco.mjtStage.mjSTAGE_NONE)
-        return False
 
     def _reset(self, lanes: np.ndarray) -> None:
-        self.batch.reset(lanes, stage=mujoco.mjtStage.mjSTAGE_NONE)
-        self.clear(lanes)
-        self.truncated[lanes] = self.steps[lanes] = 0
         for lane in lanes.tolist():
+            self.batch.state[lane] = self._default_state
+            self.clear(lane)
+            self.truncated[lane] = self.steps[lane] = 0
             self.start(lane, next_generator(self.streams, lane))
-        self.observe(lanes)
+        self.started(lanes)
 
     def pose(self, lane: int) -> mujoco.MjData:
         """A lane's state, with every geom in its place."""
@@ -190,7 +236,8 @@ class MujocoSimulator(Simulator):
         self.batch.state[...] = state["physics"]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "batch": self.batch.state.copy(), "views": None}
+        own = {name: value for name, value in vars(self).items() if name != "_kernels"}
+        return own | {"batch": self.batch.state.copy(), "views": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

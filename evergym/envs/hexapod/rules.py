@@ -1,29 +1,23 @@
-"""The Hexapod's controls, observation, reward and fall."""
+"""The Hexapod's observation, reward and fall."""
 
 import numpy as np
 
 from evergym.core.compiled.jit import kernel
+from evergym.core.simulator import HOLD, STEP
 
 
 @kernel
-def control(actions: np.ndarray, strengths: np.ndarray, ctrl: np.ndarray) -> None:
-    for lane in range(len(ctrl)):
-        for hinge in range(ctrl.shape[1]):
-            # Clipped first, or a large action would make up for a weak leg.
-            ctrl[lane, hinge] = min(max(actions[lane, hinge], -1.0), 1.0) * strengths[lane, hinge]
-
-
-@kernel
-def observe(lanes: np.ndarray, motion: np.ndarray, observations: np.ndarray) -> None:
+def observe(orders: np.ndarray, motion: np.ndarray, observations: np.ndarray) -> None:
     left_out = motion.shape[1] - observations.shape[1]
-    for lane in lanes:
-        for index in range(observations.shape[1]):
-            observations[lane, index] = motion[lane, left_out + index]
+    for lane in range(len(orders)):
+        if orders[lane] != HOLD:
+            for index in range(observations.shape[1]):
+                observations[lane, index] = motion[lane, left_out + index]
 
 
 @kernel
 def judge(
-    lanes: np.ndarray,
+    orders: np.ndarray,
     qpos: np.ndarray,
     goals: np.ndarray,
     last_x: np.ndarray,
@@ -34,7 +28,9 @@ def judge(
 ) -> bool:
     """Returns whether any lane fell."""
     any_fell = False
-    for lane in lanes:
+    for lane in range(len(orders)):
+        if orders[lane] != STEP:
+            continue
         x, tilt_x, tilt_y = qpos[lane, 0], qpos[lane, 4], qpos[lane, 5]
         rewards[lane], last_x[lane] = x - last_x[lane], x
         distances[lane] += rewards[lane]

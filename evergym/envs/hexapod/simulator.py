@@ -1,13 +1,15 @@
 """The Hexapod as a simulator: the Bug on a plane, with its head towards the east (+x)."""
 
 import functools
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 
+from evergym.core.compiled.jit import bound
 from evergym.core.simulator import Simulator
 from evergym.envs.creatures.bodies import CREATURES, MOTION, POSE, add_creature
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator, new_spec
@@ -20,6 +22,7 @@ FADE_EPISODES = 7
 _START_HEIGHT = 0.7  # m; the feet are then just clear of the ground
 _LEGS = [leg.name for leg in CREATURES["bug"].legs]
 _HINGES = [f"{leg}_{joint}" for leg in _LEGS for joint in ("hip", "ankle")]
+_strengths_of = operator.attrgetter(*(leg for leg in _LEGS for _ in range(2)))
 _NAMES = (*POSE, *_HINGES, *MOTION, *(f"{hinge}_speed" for hinge in _HINGES))
 _SCALE = (20, 5, *[1] * 17, *[3] * 6, *[5] * 12)
 
@@ -55,7 +58,6 @@ class Hexapod(MujocoSimulator):
         self.observation_space = Box(-LARGEST, LARGEST, (len(self.observation_names),))
         self.action_space = Box(-1, 1, (len(_HINGES),))
         super().__init__(_model(integrator), num_lanes, task, max_steps, num_threads)
-        self.strengths = np.ones((num_lanes, len(_HINGES)))
         self.goals, self.x, self.distances = (np.zeros(num_lanes) for _ in range(3))
         self._mid_range = self.model.jnt_range[1:].mean(axis=1)
 
@@ -69,22 +71,23 @@ class Hexapod(MujocoSimulator):
 
     def start(self, lane: int, rng: np.random.Generator) -> None:
         task: Any = self.tasks[lane]
-        self.strengths[lane] = np.repeat([getattr(task, leg) for leg in _LEGS], 2)
+        self.strengths[lane] = _strengths_of(task)
         qpos = self.views["qpos"][lane]
         qpos[-len(_HINGES) :] = self._mid_range
         self.shake(lane, rng)
         self.goals[lane], self.x[lane], self.distances[lane] = task.goal, qpos[0], 0
 
-    def control(self, actions: np.ndarray) -> None:
-        rules.control(actions.astype(float), self.strengths, self.views["ctrl"])
+    def judge(self) -> Callable[[], bool]:
+        progress = self.views["qpos"], self.goals, self.x, self.distances
+        return bound(
+            rules.judge, self.orders, *progress, self.rewards, self.success, self.terminated
+        )
 
-    def observe(self, lanes: np.ndarray) -> None:
-        rules.observe(lanes, self.views["motion"], self.observations)
+    def decide(self, lanes: np.ndarray) -> None:
+        self.reasons[lanes[self.terminated[lanes]]] = "turned over"
 
-    def judge(self, lanes: np.ndarray) -> None:
-        results = self.rewards, self.success, self.terminated
-        if rules.judge(lanes, self.views["qpos"], self.goals, self.x, self.distances, *results):
-            self.reasons[lanes[self.terminated[lanes]]] = "turned over"
+    def observers(self) -> list[Callable[[], None]]:
+        return [bound(rules.observe, self.orders, self.views["motion"], self.observations)]
 
     def draw(self, lane: int) -> np.ndarray:
         from evergym.envs.hexapod.drawing import draw

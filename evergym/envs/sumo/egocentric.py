@@ -1,10 +1,12 @@
 """A view from the creature's own torso. It is computed from the original observation alone."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, kernel
+from evergym.core.compiled.jit import bound, inline, kernel
+from evergym.core.simulator import HOLD
 from evergym.envs.sumo.rules import FURTHEST
 
 _POSE, _MOTION, _WRENCH = 7, 6, 6  # entries of a torso's qpos, its qvel, and a body's cfrc_ext
@@ -51,11 +53,13 @@ def _margin(pose: np.ndarray) -> float:
 
 @kernel
 def _observe(
-    lanes: np.ndarray, originals: np.ndarray, torsos: np.ndarray, limbs: np.ndarray
+    orders: np.ndarray, originals: np.ndarray, torsos: np.ndarray, limbs: np.ndarray
 ) -> None:
     legs = limbs.shape[1] // 5
     hinges = 2 * legs
-    for lane in lanes:
+    for lane in range(len(orders)):
+        if orders[lane] == HOLD:
+            continue
         seen, own = originals[lane], torsos[lane, 0]
         angles, motion = seen[_POSE:], seen[_POSE + hinges :]
         speeds, wrenches = motion[_MOTION:], motion[_MOTION + hinges :]
@@ -83,6 +87,8 @@ def _observe(
             limbs[lane, 2 * hinges + leg] = _contact(parts)
 
 
-def observe(lanes: np.ndarray, originals: np.ndarray, observations: np.ndarray) -> None:
+def observer(
+    orders: np.ndarray, originals: np.ndarray, observations: np.ndarray
+) -> Callable[[], None]:
     torsos, limbs = observations[:, : len(_OWN)], observations[:, len(_OWN) :]
-    _observe(lanes, originals, torsos.view(_RECORD), limbs)
+    return bound(_observe, orders, originals, torsos.view(_RECORD), limbs)

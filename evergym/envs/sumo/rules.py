@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from evergym.core.compiled.jit import kernel
+from evergym.core.simulator import HOLD, STEP
 from evergym.envs.creatures.simulator import SUBSTEPS, TIMESTEP
 from evergym.envs.sumo.arena import MAT_HEIGHT
 from evergym.envs.sumo.senses import MAX_FORCE
@@ -22,14 +23,16 @@ _CONTROL_COST, _PUSH_COST = 0.1, 10
 
 @kernel
 def observe(
-    lanes: np.ndarray,
+    orders: np.ndarray,
     motion: np.ndarray,
     forces: np.ndarray,
     columns: np.ndarray,
     offsets: np.ndarray,
     observations: np.ndarray,
 ) -> None:
-    for lane in lanes:
+    for lane in range(len(orders)):
+        if orders[lane] == HOLD:
+            continue
         for index, column in enumerate(columns):
             if column < motion.shape[1]:
                 observations[lane, index] = motion[lane, column] - offsets[index]
@@ -40,19 +43,26 @@ def observe(
 
 @kernel
 def judge(
-    lanes: np.ndarray,
+    orders: np.ndarray,
     qpos: np.ndarray,
     ctrl: np.ndarray,
     torsos: tuple[int, int],
     motors: tuple[int, int, int],
     rules: np.ndarray,
+    steps: np.ndarray,
     places: np.ndarray,
     terms: np.ndarray,
     rewards: np.ndarray,
     standing: np.ndarray,
-) -> None:
-    """`torsos` and `motors` are where each player's part of `qpos` and of `ctrl` begins."""
-    for lane in lanes:
+) -> bool:
+    """`torsos` and `motors` are where each player's part of `qpos` and of `ctrl` begins.
+
+    Returns whether any bout is over.
+    """
+    any_ended = False
+    for lane in range(len(orders)):
+        if orders[lane] != STEP:
+            continue
         shaping = rules[lane]["shaping"]
         for player in range(2):
             own, other = qpos[lane, torsos[player] :], qpos[lane, torsos[1 - player] :]
@@ -75,3 +85,5 @@ def judge(
                 own[2] - MAT_HEIGHT < _LOWEST,
             )
             standing[lane, player] = OFF if is_off else FELL if is_low else IN
+            any_ended |= is_off or is_low or steps[lane] >= rules[lane]["bout_steps"]
+    return any_ended

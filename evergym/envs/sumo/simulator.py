@@ -1,11 +1,13 @@
 """RoboSumo as a game: its spaces, masses, start and outcomes."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
+from evergym.core.compiled.jit import bound
 from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator
@@ -120,33 +122,39 @@ class Sumo(MujocoSimulator, Game):
         qpos[self._torsos] = (x, y, _START_HEIGHT), (-x, -y, _START_HEIGHT)
         self.shake(lane, rng)
         self.places[lane] = qpos[self._torsos[:, :2]]
-        self.batch.forward([lane])  # for the forces: their legs may touch
 
-    def clear(self, lanes: Any) -> None:
-        super().clear(lanes)
-        self.terms[:, lanes], self.outcomes[lanes] = 0, ""
+    def started(self, lanes: np.ndarray) -> None:
+        self.batch.forward(lanes)  # for the forces: their legs may touch
 
-    def control(self, actions: Any) -> None:
-        both = np.concatenate([actions[player] for player in PLAYERS], axis=1, dtype=float)
-        np.minimum(np.maximum(both, -1, out=both), 1, out=self.views["ctrl"])
+    def clear(self, lane: int) -> None:
+        super().clear(lane)
+        self.terms[:, lane], self.outcomes[lane] = 0, ""
 
-    def observe(self, lanes: np.ndarray) -> None:
-        motion, forces = self.views["motion"], self.views["forces"]
-        for player, own in zip(PLAYERS, self.senses, strict=True):
-            views = self.player_views[player]
-            original = views["original"].observations
-            rules.observe(lanes, motion, forces, own.columns, own.offsets, original)
-            egocentric.observe(lanes, original, views["egocentric"].observations)
+    def take(self, actions: Any) -> None:
+        second = self._layout[1][1]
+        self.actions[:, :second] = actions[PLAYERS[0]]
+        self.actions[:, second:] = actions[PLAYERS[1]]
 
-    def judge(self, lanes: np.ndarray) -> None:
-        state = self.views["qpos"], self.views["ctrl"], *self._layout, self.rules, self.places
-        rules.judge(lanes, *state, self.terms, self.rewards, self._standing)
+    def observers(self) -> list[Callable[[], None]]:
+        world, found = (self.orders, self.views["motion"], self.views["forces"]), []
+        for own, views in zip(self.senses, self.player_views.values(), strict=True):
+            original, derived = views["original"].observations, views["egocentric"].observations
+            found.append(bound(rules.observe, *world, own.columns, own.offsets, original))
+            found.append(egocentric.observer(self.orders, original, derived))
+        return found
+
+    def judge(self) -> Callable[[], bool]:
+        state = self.views["qpos"], self.views["ctrl"], *self._layout, self.rules, self.steps
+        results = self.places, self.terms, self.rewards, self._standing
+        return bound(rules.judge, self.orders, *state, *results)
+
+    def decide(self, lanes: np.ndarray) -> None:
         is_late = self.steps >= self.rules["bout_steps"]
         for lane in lanes[(is_late | self._standing.any(axis=1))[lanes]].tolist():
             self.truncated[lane] |= is_late[lane]
-            self._decide(lane)
+            self._award(lane)
 
-    def _decide(self, lane: int) -> None:
+    def _award(self, lane: int) -> None:
         is_out = self._standing[lane] != rules.IN
         self.terminated[lane] = is_out.any()
         self.success[lane] = won = is_out[::-1] & ~is_out

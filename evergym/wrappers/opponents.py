@@ -1,0 +1,103 @@
+"""Each lane's opponent. They all act in one compiled call, whatever their policies."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from evergym.core.compiled.jit import bound, kernel
+from evergym.core.compiled.maths import uniform
+from evergym.core.compiled.memory import Address, Byte, Struct, elements, tail, view
+from evergym.core.forward import Layout, act
+from evergym.core.game import PlayerView
+from evergym.core.policy import Policy
+from evergym.core.simulator import STEP
+from evergym.core.spaces import features
+from evergym.core.streams import unseeded_streams
+
+SCRIPTED = "still", "random"
+
+
+class _Seat(Struct):
+    layout: Address  # 0 for a scripted opponent
+    parameters: list[float]
+    seen: list[float]
+    is_random: Byte
+
+
+@kernel
+def _act(
+    orders: np.ndarray,
+    seats: int,
+    streams: np.ndarray,
+    low: np.ndarray,
+    span: np.ndarray,
+    memory: np.ndarray,
+    actions: np.ndarray,
+) -> None:
+    for lane in range(len(orders)):
+        if orders[lane] != STEP:
+            continue
+        seat, stream = view(_Seat, seats)[lane], tail(elements(streams), lane)
+        own, action = elements(memory[lane]), elements(actions[lane])
+        if seat.layout:
+            act(view(Layout, seat.layout), seat.parameters, seat.seen, own, action, stream, False)
+            continue
+        for index in range(len(low)):
+            action[index] = low[index] + uniform(stream, 0) * span[index] if seat.is_random else 0
+
+
+class Opponents:
+    """Once copied, each lane must be seated again."""
+
+    def __init__(self, space: Box, num_lanes: int) -> None:
+        self.space, self.streams = space, unseeded_streams(num_lanes)
+        self.memory = np.zeros((num_lanes, 0), np.float32)
+        self._orders = np.zeros(num_lanes, np.uint8)
+        self._actions = np.zeros((num_lanes, *space.shape), np.float32)
+        self._seats = np.zeros(num_lanes, _Seat.dtype)
+        self._policies: list[Policy | None] = [None] * num_lanes  # keeps the addresses alive
+        self._rows: dict[int, np.ndarray] = {}
+        self._flattened: list[tuple[PlayerView, np.ndarray]] = []
+
+    def seat_script(self, lane: int, name: str) -> None:
+        self._seats[lane] = 0, 0, 0, name == "random"
+
+    def seat(self, lane: int, policy: Policy, seen: PlayerView) -> None:
+        self.widen(policy.network.memory_size)
+        self._policies[lane], row = policy, self._rows_of(seen)[lane]
+        addresses = policy.network.layout.address, policy.parameters.ctypes.data, row.ctypes.data
+        self._seats[lane] = *addresses, False
+
+    def widen(self, size: int) -> None:
+        if (lacking := size - self.memory.shape[1]) > 0:
+            self.memory = np.pad(self.memory, [(0, 0), (0, lacking)])
+            vars(self).pop("_call", None)
+
+    def _rows_of(self, seen: PlayerView) -> np.ndarray:
+        """Where networks read a view: in place, or from a flat copy that each step renews."""
+        if (key := id(seen.observations)) not in self._rows:
+            self._rows[key] = rows = features(seen.space, seen.observations)[0]
+            if rows.base is not seen.observations:
+                self._flattened.append((seen, rows))
+        return self._rows[key]
+
+    @cached_property
+    def _call(self) -> Callable[[], None]:
+        low, high = self.space.low.ravel(), self.space.high.ravel()
+        seated = self._orders, self._seats.ctypes.data, self.streams
+        return bound(_act, *seated, low, high - low, self.memory, self._actions)
+
+    def act(self, orders: np.ndarray) -> np.ndarray:
+        """A live array, with a new action for each lane that is to step."""
+        for seen, rows in self._flattened:
+            rows[...] = features(seen.space, seen.observations)[0]
+        self._orders[...] = orders
+        self._call()
+        return self._actions
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = {name: value for name, value in vars(self).items() if name != "_call"}
+        return own | {"_seats": np.zeros_like(self._seats), "_rows": {}, "_flattened": []}
