@@ -1,5 +1,6 @@
 """What simulators draw with. Importing this loads pygame, and needs no display."""
 
+import functools
 import os
 
 import numpy as np
@@ -18,14 +19,16 @@ if not getattr(pygame, "IS_CE", False):
     )
 
 
+@functools.cache
 def font(size: int) -> pygame.font.Font:
+    pygame.font.init()
     # Fonts do not outlive `pygame.quit`, which other packages' environments call when they close.
-    if not pygame.font.get_init():
-        pygame.font.init()
+    pygame.register_quit(font.cache_clear)
     return pygame.font.Font(None, size)
 
 
 def pixels(canvas: pygame.Surface) -> np.ndarray:
     """Height × width × RGB, uint8."""
-    content = bytearray(pygame.image.tobytes(canvas, "RGB"))
-    return np.frombuffer(content, np.uint8).reshape(canvas.height, canvas.width, 3)
+    picture = np.empty((canvas.height, canvas.width, 3), np.uint8)
+    pygame.image.frombuffer(picture.data, canvas.size, "RGB").blit(canvas)
+    return picture

@@ -10,13 +10,14 @@ import numpy as np
 
 from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError, unknown
-from evergym.core.simulator import RESET, Drifting, Simulator, Wrapper
+from evergym.core.simulator import RESET, Drifting, Simulator, Wrapper, lanes_with
 from evergym.core.streams import next_generator, unseeded_streams
 from evergym.core.task import Task
 from evergym.wrappers.schedules import MAX_EPISODES, Schedule, as_schedule
 
 _APART = 0x2545F4914F6CDD1D  # keeps the drift's streams apart from the world's
 _MAX_WALKED = 10_000  # to begin in mid-pass, a random schedule is walked to there
+_MAX_KNOWN = 4096  # episodes whose values are kept, to spare working them out again
 _MAX_CORNERS = 729  # of random walks' ranges, that are tried when a drift is made
 
 Changes = tuple[tuple[str, Any], ...]
@@ -104,6 +105,7 @@ class Drift(Wrapper):
         self.drift = Drifting(span, names, every if rounds else 1)
         self._bases, self._checked = list(inner.tasks), inner.tasks[0]
         self._check(self._checked)
+        self._known: dict[tuple[int, int], tuple[Changes, dict[str, Any]]] = {}
         self._streams = unseeded_streams(inner.num_lanes)
         self._episodes = np.zeros(inner.num_lanes, np.int64)
         # For each lane: the next episode, its sequence (None to draw one), and the last values.
@@ -113,17 +115,17 @@ class Drift(Wrapper):
     def infos(self) -> dict[str, np.ndarray]:
         return {**self.inner.infos, "drift_episode": self._episodes}
 
-    def _task(self, base: Task, values: Mapping[str, Any]) -> Task:
+    def _changes(self, values: Mapping[str, Any]) -> Changes:
         changes = []
         for field, value in values.items():
             plain = (np.rint(value).astype(int) if self._kinds[field] is int else value).tolist()
             changes.append((field, tuple(plain) if isinstance(plain, list) else plain))
-        return _moved(base, tuple(changes))
+        return tuple(changes)
 
     def _check(self, base: Task) -> None:
         for schedules in self._sequences:
             try:
-                for task in {self._task(base, values) for values in _trials(schedules)}:
+                for task in {_moved(base, self._changes(values)) for values in _trials(schedules)}:
                     self.inner.check_task(task)
             except EvergymError as error:
                 raise EvergymError(f"the drift leaves the task's range: {error}") from None
@@ -150,15 +152,15 @@ class Drift(Wrapper):
         for lane in range(self.num_lanes * self._restart):
             self.seek(lane, lane * self.drift.episodes // self.num_lanes)
 
-    def _move(self, lane: int) -> None:
-        if self._restart and self._places[lane][0] == self.drift.episodes:
-            self.seek(lane, 0)
-        episode, sequence, last = self._places[lane]
-        if sequence is None:
-            count = len(self._sequences)
-            sequence = int(next_generator(self._streams, lane).integers(count)) if count > 1 else 0
-        values, time = {}, episode // self._every
-        for field, schedule in self._sequences[sequence].items():
+    def _follow(
+        self, lane: int, episode: int, sequence: int, last: Mapping[str, Any]
+    ) -> tuple[Changes, dict[str, Any]]:
+        """An episode's changes to the task, and the values that the next goes on from."""
+        schedules, time = self._sequences[sequence], episode // self._every
+        if (sequence, time) in self._known:
+            return self._known[sequence, time]
+        values = {}
+        for field, schedule in schedules.items():
             value, rng = last.get(field), None
             if value is None or episode % self._every == 0:
                 if schedule.is_random:
@@ -167,14 +169,25 @@ class Drift(Wrapper):
                         value = schedule.at(skipped, value, rng)
                 value = schedule.at(time, value, rng)
             values[field] = np.asarray(value)
-        self.inner.set_task(lane, self._task(self._bases[lane], values))
-        self._episodes[lane] = episode
-        self._places[lane] = [episode + 1, sequence, {f: v.tolist() for f, v in values.items()}]
+        found = self._changes(values), {field: own.tolist() for field, own in values.items()}
+        if len(self._known) < _MAX_KNOWN and not any(own.is_random for own in schedules.values()):
+            self._known[sequence, time] = found
+        return found
+
+    def _move(self, lane: int) -> None:
+        if self._restart and self._places[lane][0] == self.drift.episodes:
+            self.seek(lane, 0)
+        episode, sequence, last = self._places[lane]
+        if sequence is None:
+            count = len(self._sequences)
+            sequence = int(next_generator(self._streams, lane).integers(count)) if count > 1 else 0
+        changes, values = self._follow(lane, episode, sequence, last)
+        self.inner.set_task(lane, _moved(self._bases[lane], changes))
+        self._episodes[lane], self._places[lane] = episode, [episode + 1, sequence, values]
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
-        if RESET in orders.tobytes():
-            for lane in np.flatnonzero(orders == RESET).tolist():
-                self._move(lane)
+        for lane in lanes_with(RESET, orders):
+            self._move(lane)
         self.inner.advance(orders, actions)
 
     def state(self) -> dict[str, Any] | None:

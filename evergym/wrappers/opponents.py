@@ -63,9 +63,11 @@ class Opponents:
         self._flattened: list[tuple[PlayerView, np.ndarray]] = []
 
     def seat_script(self, lane: int, name: str) -> None:
-        self._seats[lane] = 0, 0, 0, name == "random"
+        self._policies[lane], self._seats[lane] = None, (0, 0, 0, name == "random")
 
     def seat(self, lane: int, policy: Policy, seen: PlayerView) -> None:
+        if policy is self._policies[lane]:
+            return
         self.widen(policy.network.memory_size)
         self._policies[lane], row = policy, self._rows_of(seen)[lane]
         addresses = policy.network.layout.address, policy.parameters.ctypes.data, row.ctypes.data
@@ -100,4 +102,4 @@ class Opponents:
 
     def __getstate__(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "_call"}
-        return own | {"_seats": np.zeros_like(self._seats), "_rows": {}, "_flattened": []}
+        return own | {"_policies": [None] * len(self._seats), "_rows": {}, "_flattened": []}

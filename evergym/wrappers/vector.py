@@ -67,7 +67,8 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
 
     def observe(self) -> Any:
         """A copy of the observations."""
-        return map_arrays(np.ndarray.copy, self.simulator.observations)
+        seen = self.simulator.observations
+        return seen.copy() if type(seen) is np.ndarray else map_arrays(np.ndarray.copy, seen)
 
     def _masked_infos(self, mask: np.ndarray | None = None) -> dict[str, Any]:
         infos, shown = {}, self._all if mask is None else mask

@@ -8,7 +8,7 @@ from evergym.core.errors import EvergymError
 from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.core.policy import Policy
 from evergym.core.policy_files import BUNDLED, find_policies, is_bundled
-from evergym.core.simulator import RESET, Wrapper
+from evergym.core.simulator import RESET, Wrapper, lanes_with
 from evergym.core.streams import next_generator
 from evergym.core.task import Task
 from evergym.wrappers.opponents import SCRIPTED, Opponents
@@ -114,9 +114,8 @@ class Versus(Wrapper):
         self._opponents.seat(lane, self.library[name], self._views[name])
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
-        if RESET in orders.tobytes():
-            for lane in (orders == RESET).nonzero()[0].tolist():
-                self._choose(lane)
+        for lane in lanes_with(RESET, orders):
+            self._choose(lane)
         both: Any = None
         if actions is not None:
             both = {self._own: actions, self._other: self._opponents.act(orders)}

@@ -14,7 +14,7 @@ from evergym.core.algorithm import Agent
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.rollout import Rollout
-from evergym.core.simulator import RESET, STEP, Simulator, Wrapper
+from evergym.core.simulator import RESET, STEP, Simulator, Wrapper, lanes_with
 from evergym.core.task import Task
 
 
@@ -28,7 +28,7 @@ class Dealer(Wrapper):
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
         if RESET in (given := orders.tobytes()):
-            for lane in np.flatnonzero(orders == RESET).tolist():
+            for lane in lanes_with(RESET, orders):
                 self.endings.append((self.ticks, lane, self.dealt[lane]))
                 self.dealt[lane] = self.deal()
                 self.inner.set_task(lane, self.dealt[lane])

@@ -22,11 +22,6 @@ def _towards(origin: pygame.Vector2, angle: float, length: float) -> pygame.Vect
 
 
 @functools.cache
-def _glyph(character: str) -> pygame.Surface:
-    return font(20).render(character, True, _INK)
-
-
-@functools.cache
 def _track() -> pygame.Surface:
     canvas = pygame.Surface((WIDTH, HEIGHT), depth=32)
     canvas.fill(_PAPER)
@@ -70,7 +65,5 @@ def draw(
         tip = pygame.Vector2(centre - side * (_CART[0] / 2 + 3), body.centery)
         pygame.draw.line(canvas, _RED, tip - (side * 6, 0), tip - (side * 6 + 40 * push, 0), 3)
         pygame.draw.polygon(canvas, _RED, [tip, tip - (side * 8, 5), tip - (side * 8, -5)])
-    left = 10
-    for character in f"{seconds:.2f} s":  # loading a font takes longer than all the rest
-        left = canvas.blit(_glyph(character), (left, 8)).right
+    canvas.blit(font(20).render(f"{seconds:.2f} s", True, _INK), (10, 8))
     return pixels(canvas)

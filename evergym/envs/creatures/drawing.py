@@ -1,6 +1,7 @@
 """Draws creatures in perspective, with pygame. It needs neither a display nor OpenGL."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Mapping
 
 import mujoco
 import numpy as np
@@ -16,11 +17,12 @@ _FOCAL = 1.25 * WIDTH * _FINE
 _NEAR = 0.2  # m
 _SUN = np.array([0.25, 0.3, -1])  # the way that light falls
 # A solid is painted in these layers: its share of the radius, and its brightness.
-_LAYERS = (1, 0.55), (0.86, 0.82), (0.62, 1), (0.28, 1.16)
+_SHARES, _BRIGHTNESS = np.array([[1], [0.86], [0.62], [0.28]]), (0.55, 0.82, 1, 1.16)
 
 
-def _toned(colour: Colour, brightness: float) -> list[int]:
-    return [min(round(part * brightness), 255) for part in colour]
+@functools.lru_cache(256)
+def _tones(colour: Colour) -> list[pygame.Color]:
+    return [pygame.Color([min(round(part * own), 255) for part in colour]) for own in _BRIGHTNESS]
 
 
 def _ends(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int]) -> np.ndarray:
@@ -31,13 +33,12 @@ def _ends(model: mujoco.MjModel, data: mujoco.MjData, geoms: list[int]) -> np.nd
 class Scene:
     """A picture from `eye`, towards `target`. What is drawn later lies on top."""
 
-    def __init__(self, eye: np.ndarray, target: np.ndarray) -> None:
-        ahead = (target - eye) / np.linalg.norm(target - eye)
-        right = np.cross(ahead, (0, 0, 1))
-        right /= np.linalg.norm(right)
-        self.eye, self.axes = eye, np.array([right, np.cross(ahead, right), ahead])
+    def __init__(self, eye: np.ndarray, target: np.ndarray, background: Colour = SKY) -> None:
+        ahead = pygame.Vector3(*(target - eye)).normalize()
+        right = ahead.cross((0, 0, 1)).normalize()
+        self.eye, self.axes = eye, np.array([[*right], [*ahead.cross(right)], [*ahead]])
         self.canvas = pygame.Surface((WIDTH * _FINE, HEIGHT * _FINE), depth=32)
-        self.canvas.fill(SKY)
+        self.canvas.fill(background)
 
     def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each point's place on the canvas, and the pixels in a metre there."""
@@ -47,10 +48,14 @@ class Scene:
 
     def faces(self, corners: np.ndarray, colour: Colour) -> None:
         """Flat polygons, by [polygon, corner, axis]."""
-        for polygon in self.project(corners)[0].tolist():
+        places = self.project(corners)[0]
+        shown = (places.max(axis=1) >= 0) & (places.min(axis=1) <= self.canvas.size)
+        for polygon in places[shown.all(axis=1)].tolist():
             pygame.draw.polygon(self.canvas, colour, polygon)
 
-    def _rod(self, ends: list[list[float]], radii: list[float], colour: Sequence[int]) -> None:
+    def _rod(
+        self, ends: list[list[float]], radii: list[float], colour: Colour | pygame.Color
+    ) -> None:
         a, b = map(pygame.Vector2, ends)
         pygame.draw.circle(self.canvas, colour, a, radii[0])
         if a != b:
@@ -92,15 +97,12 @@ class Scene:
         places, scales = self.project(ends)
         # From the back. A sphere counts as nearer by half its radius, since rods start inside it.
         depths = (_FOCAL / scales).mean(axis=1) - radii * (halves == 0) / 2
+        widths = (scales * radii[:, None])[:, None]  # by [solid, layer, end]
+        lit = (places[:, None] - ((1 - _SHARES) * widths)[..., None] * (0.3, 0.5)).tolist()
+        sizes = (_SHARES * widths).tolist()
         for index in np.argsort(-depths).tolist():
-            widths = scales[index] * radii[index]
-            for share, brightness in _LAYERS:
-                lit = places[index] - (1 - share) * widths[:, None] * (0.3, 0.5)
-                self._rod(
-                    lit.tolist(),
-                    (share * widths).tolist(),
-                    _toned(colours[geoms[index]], brightness),
-                )
+            for layer in zip(lit[index], sizes[index], _tones(colours[geoms[index]]), strict=True):
+                self._rod(*layer)
 
     def finish(self) -> pygame.Surface:
         """The picture at its final size, ready for captions."""

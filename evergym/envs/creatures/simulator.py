@@ -12,7 +12,7 @@ from mujoco.batch import Batch
 
 from evergym.core.compiled.jit import bound, kernel
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import HOLD, RESET, STEP, Simulator
+from evergym.core.simulator import HOLD, RESET, STEP, Simulator, lanes_with
 from evergym.core.streams import next_generator, unseeded_streams
 from evergym.core.task import Task
 
@@ -123,7 +123,7 @@ class MujocoSimulator(Simulator):
     def start(self, lane: int, rng: np.random.Generator) -> None:
         """Set up a lane's episode from its task. The lane is in the model's default state."""
 
-    def started(self, lanes: np.ndarray) -> None:
+    def started(self, lanes: list[int]) -> None:
         """Called once all of these lanes have been through `start`."""
 
     def take(self, actions: np.ndarray) -> None:
@@ -134,7 +134,7 @@ class MujocoSimulator(Simulator):
         """A bound kernel that scores each lane whose order is STEP, and says whether any ended."""
 
     @abstractmethod
-    def decide(self, lanes: np.ndarray) -> None:
+    def decide(self, lanes: list[int]) -> None:
         """Of these lanes, some have ended: write their `reasons`, and what else `judge` left."""
 
     @abstractmethod
@@ -183,20 +183,17 @@ class MujocoSimulator(Simulator):
         if actions is not None:
             self.take(actions)
         if stepping := control():
-            self.batch.step(None if stepping == self.num_lanes else self._lanes(STEP), SUBSTEPS)
+            self.batch.step(None if stepping == self.num_lanes else self.orders == STEP, SUBSTEPS)
             # MuJoCo checks a state before it steps, so the last one has not been checked.
             if not count_step():
-                for lane in self._lanes(STEP).tolist():
+                for lane in lanes_with(STEP, self.orders):
                     self._end_if_diverged(lane)
             if judge():
-                self.decide(self._lanes(STEP))
-        if stepping < self.num_lanes and len(lanes := self._lanes(RESET)):
+                self.decide(lanes_with(STEP, self.orders))
+        if stepping < self.num_lanes and (lanes := lanes_with(RESET, self.orders)):
             self._reset(lanes)
         for observe in observers:
             observe()
-
-    def _lanes(self, order: int) -> np.ndarray:
-        return np.asarray((self.orders == order).nonzero()[0])
 
     def _end_if_diverged(self, lane: int) -> None:
         counts = self.views["warnings"][lane]
@@ -208,8 +205,8 @@ class MujocoSimulator(Simulator):
         self.terminated[lane], self.orders[lane] = True, HOLD
         self.batch.reset([lane], stage=mujoco.mjtStage.mjSTAGE_NONE)
 
-    def _reset(self, lanes: np.ndarray) -> None:
-        for lane in lanes.tolist():
+    def _reset(self, lanes: list[int]) -> None:
+        for lane in lanes:
             self.batch.state[lane] = self._default_state
             self.clear(lane)
             self.truncated[lane] = self.steps[lane] = 0

@@ -28,8 +28,7 @@ def draw(
     distance: float,
 ) -> np.ndarray:
     under = data.qpos[:3] * (1, 1, 0)
-    scene = Scene(under + _EYE, under + _TARGET)
-    scene.canvas.fill(_GROUND)
+    scene = Scene(under + _EYE, under + _TARGET, _GROUND)
     squares = _SQUARES + np.floor(under)
     scene.faces(squares[squares.sum(axis=1) % 2 == 0, None] + _CORNERS, _SQUARE)
     colours = {model.geom("torso").id: _BODY} | {

@@ -83,8 +83,10 @@ class Hexapod(MujocoSimulator):
             rules.judge, self.orders, *progress, self.rewards, self.success, self.terminated
         )
 
-    def decide(self, lanes: np.ndarray) -> None:
-        self.reasons[lanes[self.terminated[lanes]]] = "turned over"
+    def decide(self, lanes: list[int]) -> None:
+        for lane in lanes:
+            if self.terminated[lane]:
+                self.reasons[lane] = "turned over"
 
     def observers(self) -> list[Callable[[], None]]:
         return [bound(rules.observe, self.orders, self.views["motion"], self.observations)]

@@ -6,10 +6,11 @@ import numpy as np
 
 from evergym.core.compiled.jit import inline
 from evergym.core.compiled.maths import random_bits
-from evergym.core.compiled.memory import Bits64, Struct, local, tail, view
+from evergym.core.compiled.memory import Bits64, Struct, integers, local, prefetch, tail, view
 from evergym.core.compiled.simulator import Lanes, count_step
 from evergym.core.simulator import RESET
 from evergym.envs.minecraft2d.state import Rules, World
+from evergym.envs.minecraft2d.task import MAX_VIEW
 from evergym.envs.minecraft2d.terrain import generate
 from evergym.envs.minecraft2d.tiles import (
     CRAFTS,
@@ -18,7 +19,6 @@ from evergym.envs.minecraft2d.tiles import (
     NUM_MOVES,
     TILES,
     TOP_LEVEL,
-    WATER,
 )
 
 PLANES = len(TILES) - 1  # grass is the absence of all the others
@@ -55,10 +55,22 @@ def _act(world: World, action: int) -> bool:
 
 
 @inline
-def tile_in_view(world: World, y: int, x: int) -> int:
-    """By row and column of `tiles`, which may lie outside it."""
+def read_row(world: World, y: int, left: int, width: int, tiles: list[int]) -> None:
+    """By row and column of the world's tiles, which may lie outside it."""
     stride = world.size + 2
-    return world.tiles[y * stride + x] if 0 <= y < stride and 0 <= x < stride else WATER
+    row = tail(world.tiles, min(max(y, 0), stride - 1) * stride)  # the rim goes on for ever
+    for x in range(width):
+        tiles[x] = row[min(max(left + x, 0), stride - 1)]
+
+
+@inline
+def look_ahead(worlds: list[World], lane: int, stop: int, width: int) -> None:
+    """Start to fetch the windows of the next lanes. A few hundred worlds outgrow the cache."""
+    if lane + 4 < stop:
+        prefetch(worlds[lane + 4], 0)
+        world = worlds[lane + 2]
+        for row in range(-(width // 2), width // 2 + 1):
+            prefetch(world.tiles, world.place + row * (world.size + 2))
 
 
 @inline
@@ -66,10 +78,11 @@ def _observe(world: World, width: int, seen: list[float]) -> None:
     area = width * width
     for index in range(PLANES * area + STATUS):
         seen[index] = 0
-    top, left = divmod(world.place, world.size + 2)
+    (top, left), tiles = divmod(world.place, world.size + 2), integers(MAX_VIEW)
     for y in range(width):
+        read_row(world, top + y - width // 2, left - width // 2, width, tiles)
         for x in range(width):
-            tile = tile_in_view(world, top + y - width // 2, left + x - width // 2)
+            tile = tiles[x]
             seen[max(tile - 1, 0) * area + y * width + x] = tile > 0
     seen[PLANES * area + world.level] = 1
     seen[PLANES * area + STATUS - 1] = world.time_left / world.clock

@@ -5,43 +5,61 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.memory import copy, elements, tail, view
+from evergym.core.compiled.jit import inline, kernel
+from evergym.core.compiled.memory import Byte, copy, elements, integers, tail, view
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import Wrapper
 from evergym.envs.minecraft2d.art import SIDE, SPRITES, STANDING
-from evergym.envs.minecraft2d.episode import tile_in_view
+from evergym.envs.minecraft2d.episode import look_ahead, read_row
 from evergym.envs.minecraft2d.simulator import MinecraftSimulator
 from evergym.envs.minecraft2d.state import World
+from evergym.envs.minecraft2d.task import MAX_VIEW
 from evergym.envs.minecraft2d.tiles import TOP_LEVEL
 
 _MAX_BYTES = 2**31
 _BARS = np.array([[255, 214, 10], [255, 255, 255]], np.uint8)  # the level's, and the clock's
+_LINE = 3 * SIDE  # bytes in one row of a sprite
+_LINES = np.concatenate([SPRITES, STANDING]).swapaxes(0, 1).copy()  # by row, then sprite
+
+
+@inline
+def _paint_window(world: World, width: int, picture: list[Byte]) -> None:
+    (top, left), tiles = divmod(world.place, world.size + 2), integers(MAX_VIEW)
+    for y in range(width):
+        read_row(world, top + y - width // 2, left - width // 2, width, tiles)
+        tiles[width // 2] += len(SPRITES) * (y == width // 2)
+        for row in range(SIDE):
+            line = elements(_LINES[row])
+            for x in range(width):
+                copy(picture, tail(line, tiles[x] * _LINE), _LINE)
+                picture = tail(picture, _LINE)
+
+
+@inline
+def _paint_bar(share: float, colour: np.ndarray, pixels: int, bar: list[Byte]) -> None:
+    filled = pixels * share
+    whole = int(filled)
+    for x in range(whole):
+        bar[3 * x], bar[3 * x + 1], bar[3 * x + 2] = colour[0], colour[1], colour[2]
+    for index in range(3 * whole, 3 * pixels):
+        bar[index] = 0
+    if whole < pixels:  # part of a pixel, so that every step of the clock shows
+        for channel in range(3):
+            bar[3 * whole + channel] = (filled - whole) * colour[channel]
+    for row in range(1, SIDE // 2):
+        copy(tail(bar, 3 * pixels * row), bar, 3 * pixels)
 
 
 @kernel
 def _paint(address: int, orders: np.ndarray, pictures: np.ndarray) -> None:
-    pixels = pictures.shape[2]
-    width = pixels // SIDE
+    worlds, pixels = view(World, address), pictures.shape[2]
     for lane in range(len(pictures)):
-        if not orders[lane]:
-            continue
-        world, picture = view(World, address)[lane], elements(pictures[lane])
-        top, left = divmod(world.place, world.size + 2)
-        for y in range(width):
-            for x in range(width):
-                tile = tile_in_view(world, top + y - width // 2, left + x - width // 2)
-                sprite = elements(STANDING[tile] if y == x == width // 2 else SPRITES[tile])
-                for row in range(SIDE):
-                    start = 3 * ((y * SIDE + row) * pixels + x * SIDE)
-                    copy(tail(picture, start), tail(sprite, 3 * SIDE * row), 3 * SIDE)
-        for row in range(SIDE):
-            bar = row // (SIDE // 2)
-            filled = pixels * (world.time_left / world.clock if bar else world.level / TOP_LEVEL)
-            for x in range(pixels):
-                share = min(max(filled - x, 0), 1)  # so that every step of the clock shows
-                for channel in range(3):
-                    pictures[lane, pixels + row, x, channel] = share * _BARS[bar, channel]
+        look_ahead(worlds, lane, len(pictures), pixels // SIDE)
+        if orders[lane]:
+            world, picture = worlds[lane], pictures[lane]
+            _paint_window(world, pixels // SIDE, elements(picture))
+            for bar, share in enumerate((world.level / TOP_LEVEL, world.time_left / world.clock)):
+                _paint_bar(share, _BARS[bar], pixels, elements(picture[pixels + bar * SIDE // 2]))
 
 
 class Pixels(Wrapper):

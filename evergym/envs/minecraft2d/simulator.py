@@ -12,7 +12,7 @@ from evergym.core.compiled.memory import Packed, elements, view
 from evergym.core.compiled.simulator import CompiledSimulator, Lanes
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import HOLD, Simulator
-from evergym.envs.minecraft2d.episode import is_legal, step_lane
+from evergym.envs.minecraft2d.episode import is_legal, look_ahead, step_lane
 from evergym.envs.minecraft2d.state import Rules, World
 from evergym.envs.minecraft2d.task import MinecraftTask
 from evergym.envs.minecraft2d.terrain import generate
@@ -24,7 +24,9 @@ _TRIAL_WORLDS, _TRIAL_TRIES = 3, 300
 @kernel
 def _step(address: int, start: int, stop: int) -> None:
     lanes = view(Lanes, address)
+    worlds, width = view(World, lanes.states), view(Rules, lanes.task_records).window
     for lane in range(start, stop):
+        look_ahead(worlds, lane, stop, width)
         if lanes.orders[lane] != HOLD:
             step_lane(lanes, lane)
 

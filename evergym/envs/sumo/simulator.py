@@ -19,6 +19,7 @@ from evergym.envs.sumo.task import SumoTask, View
 _START_RADIUS, _START_HEIGHT = 1.15, 1.25
 _BUG = 2.30966  # kg
 _PAPER_MASSES = {"bug": _BUG, "ant": 1.3 * _BUG, "spider": 3 * 1.3 * _BUG}
+_OUTCOMES = {1: ("win", 1), -1: ("loss", -1), 0: ("draw", -0.5)}  # with shares of the prize
 _REASONS = {rules.IN: "time", rules.FELL: "fell", rules.OFF: "off the mat"}
 
 
@@ -68,6 +69,7 @@ class Sumo(MujocoSimulator, Game):
         self._torsos = np.array([own.torso + np.arange(3) for own in self.senses])
         motors = 0, 2 * len(CREATURES[creatures[0]].legs), model.nu
         self._layout = (self.senses[0].torso, self.senses[1].torso), motors
+        self._followed: dict[int, SumoTask] = {}  # the task that each lane is set up for
         self._standing = np.zeros(pair, np.uint8)
         self._masses = np.array([model.body_mass[own.bodies].sum() for own in self.senses])
 
@@ -102,11 +104,11 @@ class Sumo(MujocoSimulator, Game):
         self.batch.set_const(lanes)
 
     def restored(self) -> None:
+        self._followed = {}
         if (self.heaviness != 1).any() or self.batch.expanded("body_mass") is not None:
             self._weigh(np.arange(self.num_lanes))
 
-    def start(self, lane: int, rng: np.random.Generator) -> None:
-        task: Any = self.tasks[lane]
+    def _follow(self, lane: int, task: Any) -> None:
         self.rules[lane] = tuple(getattr(task, name) for name in rules.RULES.names or ())
         usual = (
             [_PAPER_MASSES[name] for name in self.creatures]
@@ -117,13 +119,18 @@ class Sumo(MujocoSimulator, Game):
         if (heaviness != self.heaviness[lane]).any():
             self.heaviness[lane] = heaviness
             self._weigh(np.array([lane]))
+        self._followed[lane] = task
+
+    def start(self, lane: int, rng: np.random.Generator) -> None:
+        if self.tasks[lane] is not self._followed.get(lane):
+            self._follow(lane, self.tasks[lane])
         bearing, qpos = rng.uniform(0, 2 * np.pi), self.views["qpos"][lane]
         x, y = _START_RADIUS * np.cos(bearing), _START_RADIUS * np.sin(bearing)
         qpos[self._torsos] = (x, y, _START_HEIGHT), (-x, -y, _START_HEIGHT)
         self.shake(lane, rng)
         self.places[lane] = qpos[self._torsos[:, :2]]
 
-    def started(self, lanes: np.ndarray) -> None:
+    def started(self, lanes: list[int]) -> None:
         self.batch.forward(lanes)  # for the forces: their legs may touch
 
     def clear(self, lane: int) -> None:
@@ -148,21 +155,23 @@ class Sumo(MujocoSimulator, Game):
         results = self.places, self.terms, self.rewards, self._standing
         return bound(rules.judge, self.orders, *state, *results)
 
-    def decide(self, lanes: np.ndarray) -> None:
-        is_late = self.steps >= self.rules["bout_steps"]
-        for lane in lanes[(is_late | self._standing.any(axis=1))[lanes]].tolist():
-            self.truncated[lane] |= is_late[lane]
-            self._award(lane)
+    def decide(self, lanes: list[int]) -> None:
+        standings = self._standing.tolist()
+        is_late = (self.steps >= self.rules["bout_steps"]).tolist()
+        for lane in lanes:
+            if is_late[lane] or any(standings[lane]):
+                self.truncated[lane] |= is_late[lane]
+                self._award(lane, standings[lane])
 
-    def _award(self, lane: int) -> None:
-        is_out = self._standing[lane] != rules.IN
-        self.terminated[lane] = is_out.any()
-        self.success[lane] = won = is_out[::-1] & ~is_out
-        self.outcomes[lane] = np.where(won, "win", "loss").tolist() if won.any() else "draw"
-        prizes = self.rules["prize"][lane] * (2 * won - 1 if won.any() else -0.5)
-        self.terms[rules.OUTCOME, lane] = prizes
-        self.rewards[lane] += prizes
-        self.reasons[lane] = _REASONS[self._standing[lane].max()]
+    def _award(self, lane: int, standing: list[int]) -> None:
+        is_out = [own != rules.IN for own in standing]
+        self.terminated[lane], self.reasons[lane] = any(is_out), _REASONS[max(standing)]
+        for player in range(len(PLAYERS)):
+            outcome, share = _OUTCOMES[is_out[1 - player] - is_out[player]]
+            prize = share * self.rules["prize"][lane]
+            self.outcomes[lane, player], self.success[lane, player] = outcome, outcome == "win"
+            self.terms[rules.OUTCOME, lane, player] = prize
+            self.rewards[lane, player] += prize
 
     def draw(self, lane: int) -> np.ndarray:
         from evergym.envs.sumo.drawing import draw

@@ -15,7 +15,7 @@ from evergym.envs.walker.fast.dynamics import DT
 from evergym.envs.walker.fast.solver import solve
 from evergym.envs.walker.state import Frame, JointImpulse, Velocity, Walker
 
-_FEW = 2  # so few walkers are quicker one by one than in a block
+_FEW = 8  # a narrow block, which fits one register and takes no longer than a lone walker
 _CACHED = 512  # a batch that has no more lanes stays in the cache
 _ZEROS = np.zeros(BLOCK, np.float32)
 _STILL_SPEED, _STILL_SPIN, _TIME_TO_SLEEP = f32([0.01, np.radians(2), 0.5])
@@ -80,11 +80,11 @@ def _follow_through(walker: Walker) -> None:
 @inline
 def _solve_all(walkers: list[Walker], members: list[int], count: int, resume: bool) -> None:
     while count > 0:
-        size = min(count, BLOCK) if count > _FEW else 1
-        if size > 1:
+        size = min(count, BLOCK)
+        if size > _FEW:
             solve(walkers, members, size, resume, BLOCK, load(elements(_ZEROS), 0, BLOCK))
         else:
-            solve(walkers, members, size, resume, 1, ZERO)
+            solve(walkers, members, size, resume, _FEW, load(elements(_ZEROS), 0, _FEW))
         members, count = tail(members, size), count - size
 
 
