@@ -19,7 +19,7 @@ from evergym.nets.actor_critic import (
     standardised,
 )
 from evergym.nets.devices import one_thread
-from evergym.nets.functional import forward, memory_size
+from evergym.nets.functional import forward, layers_of, memory_size
 from evergym.wrappers.trial import feedback
 
 
@@ -38,7 +38,9 @@ class Sampling(Strategy):
     def begin(self, parameters: Tensor) -> None:
         """Play the next episode with these: one row for all lanes, or a row for each."""
         agent, self.parameters = self.agent, parameters.detach()
-        self._weights, log_std = agent.parts(self.parameters)
+        weights, log_std = agent.parts(self.parameters)
+        # Copied, since a batched product would copy each strided matrix at every step.
+        self._layers = [(m.contiguous(), b) for m, b in layers_of(agent.actor, weights)]
         self._deviations = log_std.exp().cpu().numpy()
         self._memory = parameters.new_zeros(self.num_lanes, 1, memory_size(agent.actor))
 
@@ -47,7 +49,7 @@ class Sampling(Strategy):
     def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
         agent = self.agent
         seen = agent.normalised(features(agent.actor.observation_space, observations)[0][:, None])
-        outputs, memories = forward(agent.actor, self._weights, seen, self._memory)
+        outputs, memories = forward(agent.actor, self._layers, seen, self._memory)
         if memories:
             self._memory = torch.cat(memories, -1)
         rows, noise = outputs.cpu().numpy()[:, 0], not self.deterministic

@@ -36,7 +36,7 @@ class SB3Env(VecEnv):
         self.vector = VectorEnv(env, num_envs, num_threads, AutoresetMode.SAME_STEP, render_mode)
         self._attributes: list[dict[str, Any]] = [{} for _ in range(num_envs)]
         blank = dict.fromkeys(["is_success", "TimeLimit.truncated", *self.vector.live_infos], False)
-        self._blanks = [blank] * num_envs
+        self._blanks, self._unseeded = [blank] * num_envs, [None] * num_envs
         super().__init__(
             num_envs, self.vector.single_observation_space, self.vector.single_action_space
         )
@@ -47,13 +47,16 @@ class SB3Env(VecEnv):
         self.vector.set_tasks(tasks)
 
     def reset(self) -> Any:
-        tasks = {
-            lane: own["task"] for lane, own in enumerate(self._options) if "task" in (own or {})
-        }
-        self.vector.set_tasks(list(tasks.values()), list(tasks))
+        if any(self._options):
+            tasks = {
+                lane: own["task"] for lane, own in enumerate(self._options) if "task" in (own or {})
+            }
+            self.vector.set_tasks(list(tasks.values()), list(tasks))
+            self._reset_options()
+        if self._seeds == self._unseeded:
+            return self.vector.reset()[0]
         observations, _ = self.vector.reset(seed=self._seeds)
         self._reset_seeds()
-        self._reset_options()
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:

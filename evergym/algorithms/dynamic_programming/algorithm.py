@@ -67,7 +67,7 @@ class DynamicProgramming(Algorithm):
         cells, ones = table.cells(data.before), np.ones(len(actions))
         counts = mdp.Counts(cells, actions, data.rewards, next_cells, ones)
         if config.prior:
-            imagined = filling.imagined_counts(data, table, config, self.rng)
+            imagined = filling.imagined_counts(data, table, config, self.rng, self.rollout.threads)
             counts = mdp.Counts.joined([counts, imagined])
         values = mdp.action_values(
             counts, math.prod(table.grid), table.num_outputs, config.discount

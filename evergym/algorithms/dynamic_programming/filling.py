@@ -1,5 +1,7 @@
 """Counts for the cells that attempts have not reached, from the steps recorded near them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.stats import qmc
@@ -35,15 +37,17 @@ def _local_fits(
     overall = np.linalg.lstsq(np.hstack([ones, inputs]), outputs)[0]
     residuals = outputs - overall[0] - inputs @ overall[1:]
     nearest = KDTree(inputs).query(centres, count)[1].reshape(len(centres), count)
-    design = np.concatenate([ones[nearest], inputs[nearest] - centres[:, None]], axis=2)
+    design = np.concatenate(
+        [ones.take(nearest, 0), inputs.take(nearest, 0) - centres[:, None]], axis=2
+    )
     gram = design.mT @ design + _RIDGE * np.eye(len(overall))
-    fits = overall + np.linalg.solve(gram, design.mT @ residuals[nearest])
+    fits = overall + np.linalg.solve(gram, design.mT @ residuals.take(nearest, 0))
     fits[:, 0] += centres @ overall[1:]
     return np.asarray(fits)
 
 
 def imagined_counts(
-    data: Transitions, table: Network, config: DPConfig, rng: np.random.Generator
+    data: Transitions, table: Network, config: DPConfig, rng: np.random.Generator, threads: int
 ) -> Counts:
     """From points spread over each cell, the step that the nearest recorded steps suggest.
 
@@ -63,11 +67,12 @@ def imagined_counts(
     offsets = np.concatenate([shares, -shares]) * (high - low)[:, None]
     cells = np.repeat(np.arange(len(centres)), offsets.shape[1])
     weights = np.full(len(cells), config.prior / offsets.shape[1])
-    spread, parts = data.before.std(axis=0) + 1e-9, []
+    spread = data.before.std(axis=0) + 1e-9
     outputs = np.column_stack([data.after - data.before, data.running_rewards])
     # Nothing is known beyond the grid, so leaving it is as bad as anything can be.
     worst = min(0, data.rewards.min()) / (1 - config.discount)
-    for action in np.unique(data.actions):
+
+    def imagine(action: float) -> Counts:
         own = data.actions[:, 0] == action
         inputs = data.before[own] / spread
         fits = _local_fits(inputs, outputs[own], centres / spread, config.neighbours)
@@ -78,5 +83,7 @@ def imagined_counts(
         lost = ((after < low.min(axis=0)) | (after > high.max(axis=0))).any(axis=1)
         rewards = np.select([ended, lost], [last_rewards, worst], rewards)
         next_cells = np.where(ended | lost, END, table.cells(after))
-        parts.append(Counts(cells, np.full(len(cells), int(action)), rewards, next_cells, weights))
-    return Counts.joined(parts)
+        return Counts(cells, np.full(len(cells), int(action)), rewards, next_cells, weights)
+
+    with ThreadPoolExecutor(threads) as pool:
+        return Counts.joined(list(pool.map(imagine, np.unique(data.actions))))

@@ -9,6 +9,7 @@ import torch
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecNormalize
+from torch.distributions import Distribution
 
 from evergym.algorithms.ppo import model as models
 from evergym.algorithms.ppo.config import LearnerConfig
@@ -77,8 +78,14 @@ class Learner:
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[None]:
-        with one_thread(), seeded(self.rng):
-            yield
+        # Distributions would check their numbers at every step. `learn` checks once, at its end.
+        checks = Distribution._validate_args
+        Distribution.set_default_validate_args(False)
+        try:
+            with one_thread(), seeded(self.rng):
+                yield
+        finally:
+            Distribution.set_default_validate_args(checks)
 
     def learn(self, steps: int, share: float = 1) -> tuple[np.ndarray, dict[str, Any]]:
         """The episodes that ended, and the losses. `steps` are those taken so far, and `share`
@@ -92,6 +99,11 @@ class Learner:
             env.seed(int(self.rng.integers(2**62)))
         with self._turn():
             model.learn(1, self.callbacks, None, reset_num_timesteps=False)
+        if not all(own.isfinite().all() for own in model.policy.parameters()):
+            raise EvergymError(
+                "the network's weights are no longer finite: lower learning_rate, or check the "
+                "environment's observations"
+            )
         logged = model.logger.name_to_value
         metrics = {"entropy": -logged["train/entropy_loss"], "approx_kl": logged["train/approx_kl"]}
         if not self.curiosity or self.curiosity.bonus.extrinsic_weight:

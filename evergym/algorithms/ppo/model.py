@@ -6,12 +6,15 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import Space, spaces
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.type_aliases import RolloutBufferSamples
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
@@ -40,6 +43,16 @@ class Encoder(BaseFeaturesExtractor):
 
     def forward(self, observations: Tensor) -> Any:
         return self.activation(self.layer(observations))
+
+
+class _Buffer(RolloutBuffer):
+    """The same minibatches. `take` gathers rows several times as fast as indexing."""
+
+    def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> RolloutBufferSamples:
+        numbers = self.values, self.log_probs, self.advantages, self.returns
+        columns = self.observations, self.actions, *(own.ravel() for own in numbers)
+        seen, actions, *rest = (self.to_torch(own.take(batch_inds, 0), False) for own in columns)
+        return RolloutBufferSamples(seen, actions.float(), *rest)
 
 
 def arguments(config: LearnerConfig) -> dict[str, Any]:
@@ -82,7 +95,8 @@ def build(config: LearnerConfig, env: VecEnv) -> Any:
                 config.n_steps, env.observation_space, space, (0, 0, 0, 0), model.device, **shared
             )
         else:
-            model = PPO("MlpPolicy", env, **arguments(config))
+            model = PPO("MlpPolicy", env, rollout_buffer_class=_Buffer, **arguments(config))
+    model._update_info_buffer = lambda *_: None  # the environment keeps the episodes' statistics
     model.set_logger(Logger(None, []))
     return model
 

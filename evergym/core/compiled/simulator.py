@@ -106,7 +106,12 @@ class CompiledSimulator(Simulator):
         super().set_task(lane, task)
 
     def set_tasks(self, lanes: Sequence[int], task: Task) -> None:
-        self.task_records[lanes] = self.encode(task)
+        record = self.encode(task)
+        if isinstance(lanes, range) and lanes.step == 1:  # a slice is many times quicker
+            self.task_records[lanes.start : lanes.stop] = record
+            self.tasks[lanes.start : lanes.stop] = [task] * len(lanes)
+            return
+        self.task_records[lanes] = record
         for lane in lanes:
             self.tasks[lane] = task
 

@@ -213,11 +213,14 @@ class MujocoSimulator(Simulator):
             self.start(lane, next_generator(self.streams, lane))
         self.started(lanes)
 
+    @cached_property
+    def _posed(self) -> mujoco.MjData:
+        return mujoco.MjData(self.model)
+
     def pose(self, lane: int) -> mujoco.MjData:
-        """A lane's state, with every geom in its place."""
-        data = self.batch.get_data(lane)
-        mujoco.mj_kinematics(self.model, data)
-        return data
+        """A lane's state, with every geom in its place, until the next call."""
+        mujoco.mj_kinematics(self.model, self.batch.get_data(lane, self._posed))
+        return self._posed
 
     def state(self) -> dict[str, Any] | None:
         arrays = self.arrays().items()
@@ -233,7 +236,9 @@ class MujocoSimulator(Simulator):
         self.batch.state[...] = state["physics"]
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "_kernels"}
+        own = {
+            name: value for name, value in vars(self).items() if name not in ("_kernels", "_posed")
+        }
         return own | {"batch": self.batch.state.copy(), "views": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
