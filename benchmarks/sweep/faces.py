@@ -14,7 +14,7 @@ import peers
 import pettingzoo
 from common import print_header, print_row
 from mujoco.batch import Batch
-from timing import beside, race, short, timed
+from timing import beside, race, timed
 
 import evergym
 from evergym.core.spaces import map_arrays
@@ -111,11 +111,26 @@ def peer_sides(case, lanes, threads):
         return [[timed(peers.craftax(lanes).step)]] * 2
     envs = [peers.envpool(case.peer, lanes, threads)]
     envs += [gym.make_vec(case.peer, lanes)] if case.peer == "CartPole-v1" else []
-    warm = min(100, 30_000 // lanes)
     sides = [[stepper(env, case, 0, adapt) for env in envs] for adapt in (None, peers.sb3_results)]
-    for side, _ in itertools.product(sides[0], range(warm)):
+    for side, _ in itertools.product(sides[0], range(100)):  # until walkers have landed
         side()
     return sides
+
+
+def settled_state(case, lanes):
+    """With episodes of all ages, so that every turn has its share of resets."""
+    env, steps = (
+        gym.make_vec(f"evergym/{case.id}", lanes, **case.arguments),
+        300 if case.peer else 15,
+    )
+    side = stepper(env, case)
+    for step in range(steps):
+        side()
+        if case.peer == "Craftax":  # at random, all its episodes last as long as the clock
+            env.reset(options={"reset_mask": np.arange(lanes) * 97 % steps == step})
+    state = copy.deepcopy(env.simulator.state())
+    env.close()
+    return state
 
 
 def batches():
@@ -123,11 +138,8 @@ def batches():
     for case in CASES:
         rows, env_id = {}, f"evergym/{case.id}"
         for lanes in LANES:
-            settled = gym.make_vec(env_id, lanes, **case.arguments)
-            stepper(settled, case, 300 if case.peer else 15)  # until episodes end apart
+            state = settled_state(case, lanes)
             seconds = 0.2 + lanes / 8000 * bool(case.peer)  # a turn begins with a cold cache
-            state = copy.deepcopy(settled.simulator.state())
-            settled.close()
             for threads in 1, 2:
                 others = peer_sides(case, lanes, threads) if case.peer else [(), ()]
                 faces = {
@@ -154,42 +166,43 @@ def batches():
             print_row("" if index else case.name, *key, *cells)
 
 
-def _lone_row(case):
-    env_id, drawn = f"evergym/{case.id}", {"render_mode": "rgb_array"}
-    env, many = (
-        gym.make(env_id, **drawn, **case.arguments),
-        gym.make_vec(env_id, 256, **case.arguments),
-    )
-    ours = stepper(env, case, 100), timed(env.reset), timed(many.reset), timed(env.render)
-    theirs = [None] * 4
+def _lone_peers(case):
+    """For a step, a reset, a reset of 256 and a picture."""
     if case.peer == "Craftax":
         one, wide = peers.craftax(1), peers.craftax(256)
-        theirs[:3] = map(timed, (one.step, one.reset, wide.reset))
-    elif case.peer or "Hexapod" in case.id:
-        peer = gym.make(case.peer, **drawn) if case.peer else gym.make("PeerHexapod-v0")
-        wide = (
-            peers.envpool(case.peer, 256, 2)
-            if "Bipedal" in peer.spec.id
-            else gym.make_vec(peer.spec.id, 256)
-        )
-        theirs = (
-            stepper(peer, case, 100),
-            timed(peer.reset),
-            timed(wide.reset),
-            case.peer and timed(peer.render),
-        )
-    cells = []
-    for own, other, size in zip(ours, theirs, (1, 1, 256, 1), strict=True):
-        sides = [side for side in (own, other) if side and side()]
-        rates = size * race(*sides, seconds=0.3)
-        cells.append(beside(*rates) if other else short(*rates))
+        return map(timed, (one.step, one.reset, wide.reset, one.draw))
+    name = case.peer or ("PeerHexapod-v0" if "Hexapod" in case.id else "PeerSumo-v0")
+    arguments = {} if case.peer else case.arguments
+    peer = gym.make(name, render_mode="rgb_array", **arguments)
+    wide = (
+        peers.envpool(name, 256, 2) if "Bipedal" in name else gym.make_vec(name, 256, **arguments)
+    )
+    return stepper(peer, case, 100), timed(peer.reset), timed(wide.reset), timed(peer.render)
+
+
+def _lone_row(case):
+    env_id = f"evergym/{case.id}"
+    env = gym.make(env_id, render_mode="rgb_array", **case.arguments)
+    many = gym.make_vec(env_id, 256, **case.arguments)
+    sb3 = evergym.make_sb3_env(env_id, 256, **case.arguments)
+    ours = stepper(env, case, 100), *map(timed, (env.reset, many.reset, sb3.reset, env.render))
+    step, reset, wide_reset, picture = _lone_peers(case)
+    theirs, cells = (step, reset, wide_reset, wide_reset, picture), []
+    for own, other, size in zip(ours, theirs, (1, 1, 256, 256, 1), strict=True):
+        own(), other()
+        cells.append(beside(*size * race(own, other, seconds=0.3)))
+    if not case.peer:
+        ours, bare = against_bare(ours[0], env.unwrapped.simulator, 0.3)
+        cells[0] = f"{cells[0][:-1]}; {ours / bare:.0%})"
     return cells
 
 
 def _game_rows():
     """Against the original's recipe: one RK4 scene stepped from Python, in each process."""
     sumo, rng = "evergym/RoboSumo-v0", np.random.default_rng(0)
-    parallel, turns = (pettingzoo.make(api, sumo) for api in ("parallel", "aec"))
+    parallel, turns = (
+        pettingzoo.make(api, sumo, render_mode="rgb_array") for api in ("parallel", "aec")
+    )
     parallel.reset(seed=0), turns.reset(seed=0)
     actions = itertools.cycle(rng.uniform(-0.5, 0.5, (997, 8)).astype(np.float32))
 
@@ -203,9 +216,15 @@ def _game_rows():
                 turns.reset()
             turns.step(next(actions))
 
-    for name, step in {"parallel": step_together, "AEC": step_in_turn}.items():
-        rates = race(timed(step), lambda: peers.one_scene(200) / 200, seconds=0.6)
-        print_row(f"RoboSumo, PettingZoo {name}", beside(*rates), "", "", "")
+    peer = gym.make("PeerSumo-v0", render_mode="rgb_array")
+    peer.reset(), peer.render()
+    for name, game, step in ("parallel", parallel, step_together), ("AEC", turns, step_in_turn):
+        steps = race(timed(step), lambda: peers.one_scene(200) / 200, seconds=0.6)
+        resets, pictures = (
+            beside(*race(timed(getattr(game, call)), timed(getattr(peer, call))))
+            for call in ("reset", "render")
+        )
+        print_row(f"RoboSumo, PettingZoo {name}", beside(*steps), resets, "", "", pictures)
     with multiprocessing.get_context("spawn").Pool(2) as pool:
         pool.map(peers.one_scene, [1, 1])
         for integrator in "implicitfast", "rk4":
@@ -213,12 +232,19 @@ def _game_rows():
             side = stepper(games, Case("", sumo, None), 30)
             rates = race(side, lambda: max(pool.map(peers.one_scene, [640] * 2)) / 5, seconds=2)
             print_row(
-                f"RoboSumo, `make_games` of 256, {integrator}", beside(*256 * rates), "", "", ""
+                f"RoboSumo, `make_games` of 256, {integrator}", beside(*256 * rates), *[""] * 4
             )
 
 
 def lone():
-    print_header("a second", "steps, `gymnasium.make`", "resets", "resets, 256 lanes", "pictures")
+    print_header(
+        "a second",
+        "steps, `gymnasium.make`",
+        "resets",
+        "resets, `make_vec` of 256",
+        "resets, SB3 of 256",
+        "pictures",
+    )
     for case in CASES:
         print_row(case.name, *_lone_row(case))
     if re.search(ONLY, "RoboSumo"):

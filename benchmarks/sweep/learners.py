@@ -1,7 +1,6 @@
 """Each algorithm end to end, on a task, a seed and a network that no preset was tuned on."""
 
 import contextlib
-import functools
 import tempfile
 import time
 
@@ -40,7 +39,6 @@ class Pooled(DummyVecEnv):
         return peers.sb3_results(*self.pool.step(self.actions))
 
 
-@functools.cache
 def stock(config):
     """Its steps a second, with the same network and sizes."""
     kind, policy = (RecurrentPPO, "MlpLstmPolicy") if config.recurrent else (PPO, "MlpPolicy")
@@ -48,7 +46,7 @@ def stock(config):
     for threads in 1, 2:
         torch.set_num_threads(threads)
         start, before = time.perf_counter(), model.num_timesteps
-        while time.perf_counter() - start < SECONDS / 3:
+        while time.perf_counter() - start < SECONDS / 2:
             model.learn(1, reset_num_timesteps=False)
         rates.append((model.num_timesteps - before) / (time.perf_counter() - start))
     return max(rates)

@@ -13,8 +13,9 @@ import numpy as np
 from common import SIZES, numpy_network
 from gymnasium.envs.mujoco import MujocoEnv
 
+from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.hexapod.simulator import hexapod_spec
-from evergym.envs.sumo.arena import sumo_model
+from evergym.envs.sumo.arena import sumo_spec
 
 POPULATION, SIGMA, RATE = 64, 0.1, 0.03
 SIZE = sum((inputs + 1) * outputs for inputs, outputs in SIZES)
@@ -40,6 +41,7 @@ class Craftax:
 
     def __init__(self, lanes):
         import jax
+        from craftax.craftax_classic.renderer import make_craftax_pixel_renderer
         from craftax.craftax_env import make_craftax_env_from_name
 
         env = make_craftax_env_from_name("Craftax-Classic-Symbolic-v1", auto_reset=False)
@@ -49,6 +51,8 @@ class Craftax:
         )
         self._reset = jax.jit(jax.vmap(lambda key: env.reset(key, env.default_params)))
         self._step = jax.jit(jax.vmap(lambda *own: env.step(*own, env.default_params)[:2]))
+        self._renderer = functools.cache(lambda: jax.jit(make_craftax_pixel_renderer(64)))
+        self._first = jax.jit(lambda state: jax.tree.map(lambda own: own[0], state))
         self.actions = itertools.cycle(np.random.default_rng(0).integers(17, size=(97, lanes)))
         self.reset()
         for _ in range(3):  # the state's types settle, and each change compiles anew
@@ -60,20 +64,30 @@ class Craftax:
     def step(self):
         _, self.state = self.ready(self._step(self.keys, self.state, next(self.actions)))
 
+    def draw(self):
+        self.ready(self._renderer()(self._first(self.state)))
+
 
 craftax = functools.cache(Craftax)
 
 
-class GymnasiumHexapod(MujocoEnv):
+class _Scene(MujocoEnv):
+    """One of our models in Gymnasium's own base class. It draws with OpenGL, at our size."""
+
+    def __init__(self, spec, seen, render_mode):
+        self.metadata = {"render_modes": ["human", "rgb_array", "depth_array", "rgbd_tuple"]}
+        space = gym.spaces.Box(-np.inf, np.inf, (seen,), np.float64)
+        with tempfile.TemporaryDirectory() as folder:
+            spec.compile()
+            (path := Path(folder, "model.xml")).write_text(spec.to_xml())
+            super().__init__(str(path), 5, space, render_mode, 480, 320)
+
+
+class GymnasiumHexapod(_Scene):
     """The same model, start, observation, reward and fall, with nothing else."""
 
-    def __init__(self):
-        self.metadata = {"render_modes": ["human", "rgb_array", "depth_array", "rgbd_tuple"]}
-        with tempfile.TemporaryDirectory() as folder:
-            spec, path = hexapod_spec(), Path(folder, "hexapod.xml")
-            spec.compile()
-            path.write_text(spec.to_xml())
-            super().__init__(str(path), 5, gym.spaces.Box(-np.inf, np.inf, (37,), np.float64))
+    def __init__(self, render_mode=None):
+        super().__init__(hexapod_spec(), 37, render_mode)
         self.init_qpos[7:] = self.model.jnt_range[1:].mean(axis=1)
 
     def step(self, action):
@@ -88,30 +102,63 @@ class GymnasiumHexapod(MujocoEnv):
         return self.state_vector()
 
 
+class GymnasiumSumo(_Scene):
+    """The original's recipe: RK4, and NumPy calls for each player. The opponent acts at random."""
+
+    def __init__(self, render_mode=None, creatures=("ant", "ant")):
+        super().__init__(sumo_spec(creatures, "rk4"), 1, render_mode)
+        hinges = 2 * len(CREATURES[creatures[0]].legs)
+        data, bodies = self.data, 1 + 3 * hinges // 2
+        cuts = (data.qpos, 7 + hinges), (data.qvel, 6 + hinges), (data.ctrl, hinges)
+        cuts += ((data.cfrc_ext[1:].ravel(), 6 * bodies),)
+        self.qpos, self.qvel, self.ctrl, self.forces = (np.split(own, [at]) for own, at in cuts)
+        self.action_space = gym.spaces.Box(-1, 1, (hinges,))
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.observe()[0].shape, float)
+
+    def observe(self):
+        qpos, forces = self.qpos, [abs(own.clip(-100, 100)) for own in self.forces]
+        return [
+            np.concatenate([qpos[a], self.qvel[a], forces[a], qpos[b][:7], forces[b][:6]])
+            for a, b in ((0, 1), (1, 0))
+        ]
+
+    def step(self, action):
+        qpos, ctrl, before, rewards = (
+            self.qpos,
+            self.ctrl,
+            [own[:2].copy() for own in self.qpos],
+            [],
+        )
+        ctrl[0][:], ctrl[1][:] = action, self.np_random.uniform(-0.5, 0.5, len(ctrl[1]))
+        mujoco.mj_step(self.model, self.data, 5)
+        for own, other in (0, 1), (1, 0):
+            way = qpos[other][:2] - before[own]
+            speed = (qpos[own][:2] - before[own]) @ way / np.linalg.norm(way) / 0.05
+            push = 10 * np.exp(-np.linalg.norm(qpos[other][:2]))
+            rewards.append(0.1 * max(speed, 0) - 0.1 * ctrl[own] @ ctrl[own] - push)
+        is_out = any(own[2] < 0.79 or max(abs(own[0]), abs(own[1])) >= 2.1 for own in qpos)
+        return self.observe()[0], rewards[0], bool(is_out), False, {}
+
+    def reset_model(self):
+        self.qpos[0][:3], self.qpos[1][:3] = (1.15, 0, 1.25), (-1.15, 0, 1.25)
+        self.data.qpos += self.np_random.uniform(-0.1, 0.1, self.model.nq)
+        mujoco.mj_forward(self.model, self.data)
+        return self.observe()[0]
+
+
 gym.register("PeerHexapod-v0", GymnasiumHexapod, max_episode_steps=200)
+gym.register("PeerSumo-v0", GymnasiumSumo, max_episode_steps=500)
+_scene = functools.cache(lambda: gym.make("PeerSumo-v0"))
 
 
 def one_scene(steps):
-    """The original's recipe: RK4, and NumPy calls for each player. Returns its seconds."""
-    data = mujoco.MjData(model := sumo_model(("ant", "ant"), "rk4"))
-    rng, age = np.random.default_rng(), 500
+    """The seconds that these steps of the original's recipe take."""
+    env, actions = _scene(), np.random.default_rng().uniform(-0.5, 0.5, (steps, 8))
+    env.reset()
     start = time.perf_counter()
-    for _ in range(steps):
-        torsos = data.qpos.reshape(2, -1)[:, :3]
-        if age == 500 or any(z < 0.79 or max(abs(x), abs(y)) >= 2.1 for x, y, z in torsos):
-            mujoco.mj_resetData(model, data)
-            torsos[...], age = [(1.15, 0, 1.25), (-1.15, 0, 1.25)], 0
-            data.qpos += rng.uniform(-0.1, 0.1, model.nq)
-        before, data.ctrl, age = torsos[:, :2].copy(), rng.uniform(-0.5, 0.5, 16), age + 1
-        mujoco.mj_step(model, data, 5)
-        qpos, qvel, ctrl = (own.reshape(2, -1) for own in (data.qpos, data.qvel, data.ctrl))
-        forces = abs(data.cfrc_ext[1:].clip(-100, 100)).reshape(2, -1)
-        for own, other in (0, 1), (1, 0):
-            np.concatenate([qpos[own], qvel[own], forces[own], qpos[other, :7], forces[other, :6]])
-            way = qpos[other, :2] - before[own]
-            speed = (qpos[own, :2] - before[own]) @ way / np.linalg.norm(way) / 0.05
-            push = 10 * np.exp(-np.linalg.norm(qpos[other, :2]))
-            _ = 0.1 * max(speed, 0) - 0.1 * ctrl[own] @ ctrl[own] - push
+    for action in actions:
+        if any(env.step(action)[2:4]):
+            env.reset()
     return time.perf_counter() - start
 
 

@@ -58,6 +58,8 @@ def lane_of(batch: Any, lane: int) -> Any:
     """A copy of one lane's value."""
     if type(batch) is np.ndarray:
         return batch[lane].copy()
+    if type(batch) is dict:
+        return {key: lane_of(part, lane) for key, part in batch.items()}
     return map_arrays(lambda array: array[lane].copy(), batch)
 
 

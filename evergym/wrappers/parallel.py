@@ -14,6 +14,10 @@ from evergym.core.spaces import action_check, lane_of
 from evergym.wrappers.face import STEP_ONE, LoneFace
 
 
+def _each(first: Any, second: Any) -> dict[str, Any]:
+    return {PLAYERS[0]: first, PLAYERS[1]: second}
+
+
 class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
     def __init__(self, env: Environment, max_cycles: int | None, render_mode: str | None) -> None:
         super().__init__(env, render_mode)
@@ -31,16 +35,12 @@ class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
     def action_space(self, agent: str) -> Space[Any]:
         return self._spaces[1][agent]
 
-    def _each(self, values: np.ndarray) -> dict[str, Any]:
-        [own] = values.tolist()
-        return (
-            dict(zip(PLAYERS, own, strict=True)) if values.ndim > 1 else dict.fromkeys(PLAYERS, own)
-        )
-
     def _each_info(self) -> dict[str, dict[str, Any]]:
-        infos = {"is_success": self.simulator.success, **self.live_infos}
-        columns = {name: self._each(values) for name, values in infos.items()}
-        return {player: {name: own[player] for name, own in columns.items()} for player in PLAYERS}
+        first: dict[str, Any] = {}
+        second: dict[str, Any] = {}
+        for name, values in ("is_success", self.simulator.success), *self.live_infos.items():
+            first[name], second[name] = values.item(0), values.item(-1)  # one value, or one each
+        return _each(first, second)
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -56,13 +56,19 @@ class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
         checked: Any = {player: own[None] for player, own in self._checked(actions).items()}
         simulator.advance(STEP_ONE, checked)
         self._cycles += 1
-        truncated = simulator.truncated | (self._cycles >= (self.max_cycles or np.inf))
-        if simulator.terminated[0] or truncated[0]:
+        is_late = bool(self.max_cycles and self._cycles >= self.max_cycles)
+        terminated, truncated = simulator.terminated.item(), simulator.truncated.item() or is_late
+        if terminated or truncated:
             self.agents = []
         if self.render_mode == "human":
             self.show()
-        results = map(self._each, (simulator.rewards, simulator.terminated, truncated))
-        return lane_of(simulator.observations, 0), *results, self._each_info()  # type: ignore[return-value]
+        return (
+            lane_of(simulator.observations, 0),
+            _each(simulator.rewards.item(0), simulator.rewards.item(1)),
+            _each(terminated, terminated),
+            _each(truncated, truncated),
+            self._each_info(),
+        )
 
     def state(self) -> np.ndarray:
         """Both players' observations, side by side."""

@@ -96,13 +96,19 @@ class Versus(Wrapper):
         self._opponents.streams[lane] = (seed ^ _APART) % 2**64
         self.inner.seed(lane, seed)
 
+    def _place(self, lane: int, pool: list[str], stage: float | None) -> int:
+        if len(pool) == 1 and pool[0] in self.library:  # nothing to draw, and a generator is slow
+            return 0
+        rng = next_generator(self._opponents.streams, lane)
+        return int(rng.integers(len(pool))) if stage is None else round(stage * (len(pool) - 1))
+
     def _choose(self, lane: int) -> None:
         task: Any = self.tasks[lane]
-        pool, rng = self._pool(task), next_generator(self._opponents.streams, lane)
-        place = (
-            rng.integers(len(pool)) if task.stage is None else round(task.stage * (len(pool) - 1))
+        pool = self._pool(task)
+        self._names[lane], self._opponents.memory[lane] = (
+            pool[self._place(lane, pool, task.stage)],
+            0,
         )
-        self._names[lane], self._opponents.memory[lane] = pool[place], 0
         self._seat(lane)
 
     def _seat(self, lane: int) -> None:
