@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import evergym
 from evergym import Abrupt, Linear, Periodic, RandomWalk, drift, trial
+from evergym.core.simulator import HOLD, RESET, STEP, lanes_with
 
 
 def values(env_id, wrap, field, count, seed=0):
@@ -169,3 +170,9 @@ def test_a_saved_trial_goes_on_as_it_would_have():
     other.simulator.restore(envs.simulator.state())
     for action in actions[30:]:
         assert (envs.step(action)[0] == other.step(action)[0]).all()
+
+
+@given(st.lists(st.sampled_from([HOLD, STEP, RESET]), min_size=1), st.sampled_from(["u1", "i8"]))
+def test_lanes_are_found_by_their_order(orders, dtype):
+    expected = [lane for lane, own in enumerate(orders) if own == RESET]
+    assert lanes_with(RESET, np.array(orders, dtype)) == expected

@@ -7,6 +7,7 @@ import warnings
 
 import gymnasium as gym
 import numpy as np
+import pygame
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
@@ -188,6 +189,24 @@ def test_rendering_needs_no_display(env_id):
     assert before[0].dtype == np.uint8
     assert before[0].shape[2] == 3
     assert (before[0] != envs.render()[0]).any()
+
+
+def test_pictures_outlive_another_package_that_quits_pygame(env_id):
+    env = gym.make(env_id, render_mode="rgb_array")
+    env.reset(seed=0)
+    before = env.render()
+    for stop, start in (pygame.quit, pygame.font.init), (pygame.font.quit, lambda: None):
+        stop(), start()
+        assert (env.render() == before).all()
+
+
+def test_sb3_may_edit_each_info_in_place(env_id):
+    venv = evergym.make_sb3_env(env_id, 3, seed=0)
+    venv.reset()
+    for actions in random_actions(gym.vector.utils.batch_space(venv.action_space, 3), 2):
+        for info in venv.step(actions)[3]:
+            assert "mine" not in info
+            info["mine"] = True
 
 
 def test_a_forked_env_works_after_threads_have_run(env_id):

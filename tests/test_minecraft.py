@@ -225,13 +225,16 @@ def test_pixels_show_the_window_the_level_and_the_clock():
     env.reset(seed=2), plain.reset(seed=2)
     strips = []
     for action in Game(plain.unwrapped.simulator).solution():
-        picture, planes = env.step(action)[0], plain.step(action)[0][:729].reshape(9, 9, 9)
-        tiles = np.tensordot(np.arange(1, 10), planes, 1).astype(int)
+        picture, seen = env.step(action)[0], plain.step(action)[0]
+        tiles = np.tensordot(np.arange(1, 10), seen[:729].reshape(9, 9, 9), 1).astype(int)
         same = (picture[:72].reshape(9, 8, 9, 8, 3).swapaxes(1, 2) == SPRITES[tiles]).all(
             axis=(2, 3, 4)
         )
         assert np.argwhere(~same).tolist() == [[4, 4]]
         strips.append(picture[72:].tobytes())
+        *levels, clock = seen[729:]
+        for rows, share in (picture[72:76], np.argmax(levels) / 11), (picture[76:], clock):
+            assert abs(rows[..., 0] - 255 * np.clip(72 * share - np.arange(72), 0, 1)).max() < 1.01
     assert len(set(strips)) == len(strips)
 
 

@@ -240,6 +240,15 @@ def test_refusals_come_before_any_file(tmp_path, settings, cause):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("env_id", [WALKER, SMALL])
+def test_a_learner_that_diverges_says_so(tmp_path, env_id):
+    with pytest.raises(evergym.EvergymError, match="no longer finite: lower learning_rate"):
+        evergym.train("ppo", env_id, tmp_path, steps=50_000, learning_rate=1e30, report=False)
+    with pytest.raises(ValueError, match="loc"):  # the user's own checks are back on
+        torch.distributions.Normal(torch.nan, 1)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("algorithm", ["recurrent-ppo", "rnd", "byol-explore", "byol-hindsight"])
 def test_a_run_on_a_gpu_uses_it_and_resumes_on_the_cpu(tmp_path, algorithm):

@@ -15,7 +15,9 @@ from pettingzoo import test as zoo_tests
 from scipy.spatial.transform import Rotation
 
 import evergym
+from evergym.core.game import PlayerView
 from evergym.envs.sumo.arena import sumo_spec
+from evergym.wrappers.opponents import Opponents
 
 PLAYERS = "player_0", "player_1"
 SIZES = {"ant": (120, 8), "bug": (164, 12), "spider": (208, 16)}
@@ -281,6 +283,27 @@ def test_an_opponent_plays_its_policy_with_its_own_memory(tmp_path, player):
             observation, reward, *_, info = env.step(action)
             assert (observation.tolist(), reward) == (seen[own].tolist(), rewards[own])
             assert info == infos[own] | {"opponent": str(path)}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])  # read in place, and through a copy
+def test_each_lanes_opponent_acts_as_its_policy_predicts(dtype):
+    seen, done = gym.spaces.Box(-9, 9, (5,), dtype), gym.spaces.Box(-1, 1, (3,))
+    rng, opponents = np.random.default_rng(0), Opponents(done, 4)
+    view, policies, memories = PlayerView(seen, np.zeros((4, 5), dtype)), {}, {}
+    for step in range(9):
+        if step < 3:  # each later network needs more memory, while the earlier ones play on
+            network = evergym.Network(seen, done, [6 + 20 * step], lstm=None if step == 1 else 0)
+            policies[step] = evergym.Policy(network, rng.normal(size=network.num_weights))
+            opponents.seat(step, policies[step], view)
+        view.observations[...], orders = rng.normal(size=(4, 5)), rng.integers(2, size=4)
+        actions = opponents.act(orders)
+        for lane in filter(orders.item, policies):
+            expected, memories[lane] = policies[lane].predict(
+                view.observations[lane], memories.get(lane)
+            )
+            assert actions[lane].tolist() == expected.tolist()
+        assert not actions[3].any()
+    assert len(memories) == 3
 
 
 def test_a_pool_and_a_sequence(tmp_path):

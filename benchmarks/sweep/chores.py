@@ -10,16 +10,19 @@ from pathlib import Path
 
 import numpy as np
 from common import print_header, print_row
-from timing import timed
+from timing import stopwatch, timed
 
 import evergym
 from evergym.analysis.animation import file_stride, frames
-from evergym.core.film import write_film
+from evergym.core import film
+from evergym.core.rollout import Rollout
+from evergym.envs.creatures.simulator import MujocoSimulator
 from evergym.runs.bundled import open_run
 from evergym.runs.loop import CHECKPOINT_SECONDS, _Recorder
 from evergym.runs.trainer import Trainer
 
 QUIET = {"progress": False, "report": False, "seed": 77}
+_EPISODES = (Rollout, "_play"), (MujocoSimulator, "advance"), (film, "_write_mp4")
 
 
 def chores():
@@ -38,14 +41,16 @@ def chores():
             seconds = statistics.median(timed(recorder.save)() for _ in range(5))
             share = f"{seconds / CHECKPOINT_SECONDS:.2%} of the time between two"
             print_row(f"checkpoint, `{algorithm}` on {env}", f"{seconds:.3f}", share)
-            seconds = timed(lambda run=run: evergym.report(run))()
-            print_row(f"report, `{algorithm}` on {env}", f"{seconds:.1f}", "")
+            with stopwatch(*_EPISODES) as spent:
+                seconds = timed(lambda run=run: evergym.report(run))()
+            share = f"{spent[0] / seconds:.0%} of it is episodes and films"
+            print_row(f"report, `{algorithm}` on {env}", f"{seconds:.1f}", share)
         for env in "BipedalWalkerHardcore-v0", "Minecraft2D-v0", "Hexapod-v0":
             simulator = (bundled := open_run(env)).preview().simulator()
             seeds = evergym.analysis.evaluation.Episodes(episodes=1, seed=0).seeds()
             pictures = list(frames(simulator, bundled.policy(), seeds, file_stride(simulator)))
             for path in folder / "a.mp4", folder / "a.gif":
-                bare = timed(lambda p=path, own=pictures: write_film(p, own, 25))()
+                bare = timed(lambda p=path, own=pictures: film.write_film(p, own, 25))()
                 seconds = timed(lambda p=path, env=env: evergym.watch(env, p))()
                 what = f"{len(pictures)} frames of {env}, as {path.suffix}"
                 print_row(what, f"{seconds:.2f}", f"{bare / seconds:.0%} of it is the encoder's")

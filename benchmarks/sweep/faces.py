@@ -1,6 +1,7 @@
 """Each environment through each face: steps, resets and pictures."""
 
 import copy
+import gc
 import itertools
 import multiprocessing
 import os
@@ -189,7 +190,7 @@ def _lone_row(case):
     step, reset, wide_reset, picture = _lone_peers(case)
     theirs, cells = (step, reset, wide_reset, wide_reset, picture), []
     for own, other, size in zip(ours, theirs, (1, 1, 256, 256, 1), strict=True):
-        own(), other()
+        own(), other(), gc.collect()  # a full collection would outlast a whole turn
         cells.append(beside(*size * race(own, other, seconds=0.3)))
     if not case.peer:
         ours, bare = against_bare(ours[0], env.unwrapped.simulator, 0.3)

@@ -1,6 +1,5 @@
 """Each algorithm end to end, on a task, a seed and a network that no preset was tuned on."""
 
-import contextlib
 import tempfile
 import time
 
@@ -10,16 +9,29 @@ from common import print_header, print_row
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
-from timing import beside
+from timing import beside, short, stopwatch
 
 import evergym
+from evergym.algorithms.dynamic_programming.algorithm import DynamicProgramming
+from evergym.algorithms.meta.learner import MetaLearner
 from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.algorithms.ppo.model import arguments
+from evergym.bonuses.callback import Curiosity
+from evergym.core.compiled.simulator import CompiledSimulator
 from evergym.core.rollout import Rollout
 from evergym.envs.creatures.simulator import MujocoSimulator
 
 SECONDS, WALKER = 5, "BipedalWalker-v0"
 HILLS = {"roughness": 1.7, "hidden": [56, 24]}
+# Simulators, episodes, gradient updates and models: what any implementation must compute.
+WORK = [
+    *((kind, "advance") for kind in (CompiledSimulator, MujocoSimulator)),
+    *((kind, "train") for kind in (PPO, RecurrentPPO)),
+    (Rollout, "_play"),
+    (Curiosity, "_on_rollout_end"),
+    (MetaLearner, "_update"),
+    (DynamicProgramming, "_solve"),
+]
 
 
 class Pooled(DummyVecEnv):
@@ -52,29 +64,10 @@ def stock(config):
     return max(rates)
 
 
-@contextlib.contextmanager
-def stopwatch(owner, name):
-    """Gives a list whose one entry is the seconds spent so far in that method."""
-    spent, method = [0.0], getattr(owner, name)
-
-    def watched(*given, **named):
-        start = time.perf_counter()
-        try:
-            return method(*given, **named)
-        finally:
-            spent[0] += time.perf_counter() - start
-
-    setattr(owner, name, watched)
-    try:
-        yield spent
-    finally:
-        setattr(owner, name, method)
-
-
-def ours(algorithm, env, inner=(Rollout, "_play"), seconds=SECONDS, **settings):
-    """Steps a second after the first iteration, the share of that time in `inner`, and settings."""
+def ours(algorithm, env, seconds=SECONDS, **settings):
+    """Steps a second after the first iteration, the share of that time in `WORK`, and settings."""
     marks = []
-    with tempfile.TemporaryDirectory() as folder, stopwatch(*inner) as spent:
+    with tempfile.TemporaryDirectory() as folder, stopwatch(*WORK) as spent:
 
         def mark(row):
             marks.append((row["steps"], row["seconds"], spent[0]))
@@ -87,8 +80,7 @@ def ours(algorithm, env, inner=(Rollout, "_play"), seconds=SECONDS, **settings):
 
 
 def learners():
-    print_header("algorithm", "on", "steps a second", "beside")
-    steps, seconds = peers.plain_es(2 * SECONDS)
+    print_header("algorithm", "on", "steps a second", "beside", "time in simulating and updating")
     for algorithm, settings in {
         "es": {},
         "es --preset paper": {"preset": "paper"},
@@ -96,22 +88,22 @@ def learners():
         "self-adaptive-es": {"hidden": [6]},
         **{key: {} for key in ["poet", "enhanced-poet", "direct-curriculum"]},
     }.items():
-        rate, _, _ = ours(algorithm.split()[0], WALKER, seconds=2 * SECONDS, **HILLS | settings)
-        print_row(f"`{algorithm}`", "walker", beside(rate, steps / seconds), "Gymnasium + NumPy")
+        rate, share, _ = ours(algorithm.split()[0], WALKER, 2 * SECONDS, **HILLS | settings)
+        steps, seconds = peers.plain_es(2 * SECONDS)
+        cell = beside(rate, steps / seconds)
+        print_row(f"`{algorithm}`", "walker", cell, "Gymnasium + NumPy", f"{share:.0%}")
     for algorithm in (
         *("ppo", "recurrent-ppo", "rnd", "byol-explore", "byol-hindsight"),
         *("domain-randomisation", "accel", "rl2", "meta-ppo"),
     ):
-        rate, _, used = ours(algorithm, WALKER, **HILLS)
+        rate, share, used = ours(algorithm, WALKER, **HILLS)
         config = LearnerConfig(**{k: v for k, v in used.items() if k in LearnerConfig.model_fields})
-        print_row(f"`{algorithm}`", "walker", beside(rate, stock(config)), "stock PPO on EnvPool")
-    for algorithm, env, inner, limit, settings in [
-        ("self-play", "RoboSumo-v0", (MujocoSimulator, "advance"), "its simulator", HILLS),
-        ("dynamic-programming", "DoubleCartPole-v0", (Rollout, "_play"), "its episodes", {}),
-        ("estimation-exploration", "DoubleCartPole-v0", (Rollout, "_play"), "its episodes", {}),
+        cell = beside(rate, stock(config))
+        print_row(f"`{algorithm}`", "walker", cell, "stock PPO on EnvPool", f"{share:.0%}")
+    for algorithm, env, settings in [
+        ("self-play", "RoboSumo", {"hidden": [56, 24]}),
+        ("dynamic-programming", "DoubleCartPole", {"half_length_2": 0.42}),
+        ("estimation-exploration", "DoubleCartPole", {"half_length_2": 0.42}),
     ]:
-        own = {"hidden": [56, 24]} if settings else {"half_length_2": 0.42}
-        rate, share, _ = ours(algorithm, env, inner, **own)
-        print_row(
-            f"`{algorithm}`", env.removesuffix("-v0"), beside(rate, rate / share, True), limit
-        )
+        rate, share, _ = ours(algorithm, f"{env}-v0", **settings)
+        print_row(f"`{algorithm}`", env, short(rate), "no peer", f"{share:.0%}")

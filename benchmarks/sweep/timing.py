@@ -1,7 +1,9 @@
 """A side is a function that does one unit of work, and gives the seconds that count."""
 
+import contextlib
 import itertools
 import time
+from unittest import mock
 
 import numpy as np
 
@@ -28,6 +30,28 @@ def race(*sides, seconds=0.2):
                 if time.perf_counter() > end:
                     break
     return counts / totals
+
+
+@contextlib.contextmanager
+def stopwatch(*methods):
+    """Gives a list whose one entry is the seconds so far in any of these (class, name)."""
+    spent, inside = [0.0], []
+
+    def watched(method):
+        def call(*given, **named):
+            inside.append(time.perf_counter())
+            try:
+                return method(*given, **named)
+            finally:
+                start = inside.pop()
+                spent[0] += 0 if inside else time.perf_counter() - start
+
+        return call
+
+    with contextlib.ExitStack() as stack:
+        for kind, name in methods:
+            stack.enter_context(mock.patch.object(kind, name, watched(getattr(kind, name))))
+        yield spent
 
 
 def short(number):

@@ -1,7 +1,9 @@
 """What simulators draw with. Importing this loads pygame, and needs no display."""
 
 import functools
+import io
 import os
+from importlib import resources
 
 import numpy as np
 
@@ -12,6 +14,8 @@ import pygame
 
 __all__ = ["font", "pixels", "pygame"]
 
+_POINTS_PER_PIXEL = 11 / 16  # of the default font's height
+
 if not getattr(pygame, "IS_CE", False):
     raise EvergymError(
         "the package pygame has overwritten pygame-ce, which evergym draws with: "
@@ -20,11 +24,19 @@ if not getattr(pygame, "IS_CE", False):
 
 
 @functools.cache
-def font(size: int) -> pygame.font.Font:
-    pygame.font.init()
+def _loaded(size: int) -> pygame.font.Font:
     # Fonts do not outlive `pygame.quit`, which other packages' environments call when they close.
-    pygame.register_quit(font.cache_clear)
-    return pygame.font.Font(None, size)
+    pygame.register_quit(_loaded.cache_clear)
+    # From memory, since forked processes would share their place in an open file.
+    content = resources.files(pygame).joinpath(pygame.font.get_default_font()).read_bytes()
+    return pygame.font.Font(io.BytesIO(content), int(size * _POINTS_PER_PIXEL))
+
+
+def font(size: int) -> pygame.font.Font:
+    if not pygame.font.get_init():
+        _loaded.cache_clear()
+        pygame.font.init()
+    return _loaded(size)
 
 
 def pixels(canvas: pygame.Surface) -> np.ndarray:

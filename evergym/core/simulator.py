@@ -28,7 +28,9 @@ def lanes_with(order: int, orders: np.ndarray) -> list[int]:
     """Quick where there are none, or one."""
     if (first := (own := orders.tobytes()).find(order)) < 0:
         return []
-    return [first] if own.rfind(order) == first else (orders == order).nonzero()[0].tolist()
+    if own.rfind(order) == first:
+        return [first // orders.itemsize]
+    return list((orders == order).nonzero()[0].tolist())
 
 
 class Drifting(NamedTuple):
