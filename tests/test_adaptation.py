@@ -16,6 +16,8 @@ from evergym.analysis.adaptation import half_width
 from evergym.cli.main import main
 from evergym.core.environment import Environment
 from evergym.core.passes import begin, play
+from evergym.nets.acting import Acting
+from evergym.nets.functional import forward, memory_size
 from evergym.nets.strategies import Sampling
 
 
@@ -150,6 +152,24 @@ def test_an_episode_is_credited_with_those_that_follow():
     following = (returns[1:] - returns[1:].mean(1, keepdim=True)).flatten()
     assert np.corrcoef(credited[: len(following)], following)[0, 1] > 0.8
     assert np.corrcoef(plain[: len(following)], following)[0, 1] < 0.5
+
+
+@pytest.mark.parametrize("lstm", [None, 1])
+def test_each_lane_acts_as_torch_does_with_its_weights_and_pauses(lstm):
+    rng, space = np.random.default_rng(0), gym.spaces.Box(-1, 1, (3,))
+    actor = evergym.Network(space, space, [7, 5], normalised=True, lstm=lstm, clipped=True)
+    weights, seen = rng.normal(size=(2, actor.num_weights)), rng.normal(size=(2, 4, 3))
+    memory = torch.zeros(2, 1, memory_size(actor), dtype=torch.float64)
+    expected = forward(actor, torch.tensor(weights), torch.tensor((seen - 0.5) / 2), memory)[0]
+    acting = Acting(actor, 2)
+    for _ in range(2):
+        acting.begin(weights, np.array([[0.5] * 3, [2] * 3]))
+        for step in range(4):
+            acting.outputs(seen[:, step] + 1, np.zeros(2, bool))
+            outputs = acting.outputs(seen[:, step], np.ones(2, bool))
+            assert outputs == pytest.approx(expected[:, step].numpy(), abs=1e-4)
+    with pytest.raises(evergym.EvergymError, match="reset for 2 lanes, not 4"):
+        acting.outputs(seen[0], np.ones(4, bool))
 
 
 def test_rl2_adapts_by_its_memory():

@@ -41,6 +41,13 @@ def _act_on_rows(
         )
 
 
+def laid_out(weights: np.ndarray, normaliser: np.ndarray | None) -> np.ndarray:
+    """Weights, or each row of them, with the normaliser, as compiled code reads them."""
+    rest = np.append(() if normaliser is None else normaliser, np.zeros(PADDING))
+    rest = np.broadcast_to(rest, (*np.shape(weights)[:-1], len(rest)))
+    return np.ascontiguousarray(np.concatenate([weights, rest], -1, dtype=np.float32))
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     network: Network
@@ -60,9 +67,7 @@ class Policy:
 
     @cached_property
     def parameters(self) -> np.ndarray:
-        """The weights and the normaliser as compiled code reads them."""
-        normaliser = np.zeros(0) if self.normaliser is None else self.normaliser.ravel()
-        return np.concatenate([self.weights, normaliser, np.zeros(PADDING)], dtype=np.float32)
+        return laid_out(self.weights, self.normaliser)
 
     @cached_property
     def _stream(self) -> np.ndarray:

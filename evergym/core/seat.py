@@ -46,7 +46,7 @@ class Seat:
         if self.strategy.needs_steps:
             self._columns[1].append(actions.copy())
         if isinstance(space := self._spaces[1], spaces.Box):
-            actions = actions.clip(space.low, space.high)
+            actions = np.minimum(np.maximum(actions, space.low), space.high)
         return actions.astype(space.dtype)
 
     def settle(self, observations: Any, rewards: np.ndarray, ended: np.ndarray) -> None:

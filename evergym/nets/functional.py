@@ -9,8 +9,6 @@ from torch import Tensor
 
 from evergym.core.network import Network
 
-Layers = list[tuple[Tensor, Tensor]]
-
 
 def critic_network(actor: Network, hidden: Sequence[int], lstm: int | None) -> Network:
     value = Box(-math.inf, math.inf, (1,))
@@ -47,34 +45,25 @@ def _tanh(x: Tensor) -> Tensor:
     return (2 * x).sigmoid() * 2 - 1  # on a CPU, several times quicker than torch's own
 
 
-def layers_of(network: Network, weights: Tensor) -> Layers:
-    """Each layer's matrix and bias, as views of `weights`, which are by [..., weight]."""
-    sizes = [size for rows, columns in network.matrices for size in ((rows - 1) * columns, columns)]
-    parts = weights.split(sizes, -1)
-    return [
-        (matrix.unflatten(-1, (-1, bias.shape[-1])), bias.unsqueeze(-2))
-        for matrix, bias in zip(parts[::2], parts[1::2], strict=True)
-    ]
-
-
 def forward(
-    network: Network, weights: Tensor | Layers, x: Tensor, memory: Tensor | None = None
+    network: Network, weights: Tensor, x: Tensor, memory: Tensor | None = None
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     """The last layer's outputs and, with an LSTM, its output and cell after each step.
 
     `x` is by [..., step, input], and `weights` by [..., weight]. The steps are cut into stretches
     of one length, and `memory` is by [..., stretch, entry]: what each of them begins with.
     """
-    layers = weights if isinstance(weights, list) else layers_of(network, weights)
-    remembered = tuple[Tensor, ...]()
-    for layer, (matrix, bias) in enumerate(layers):
+    sizes = [size for rows, columns in network.matrices for size in ((rows - 1) * columns, columns)]
+    parts, remembered = weights.split(sizes, -1), tuple[Tensor, ...]()
+    for layer, (rows, columns) in enumerate(network.matrices):
+        matrix, bias = parts[2 * layer].unflatten(-1, (rows - 1, columns)), parts[2 * layer + 1]
         if layer == network.lstm:
             assert memory is not None
-            matrix, recurrent = matrix.split([x.shape[-1], bias.shape[-1] // 4], -2)
-            remembered = _lstm(x @ matrix + bias, recurrent, memory)
+            matrix, recurrent = matrix.split([x.shape[-1], columns // 4], -2)
+            remembered = _lstm(x @ matrix + bias.unsqueeze(-2), recurrent, memory)
             x = remembered[0]
         else:
-            x = x @ matrix + bias
+            x = x @ matrix + bias.unsqueeze(-2)
             if layer < len(network.hidden):
                 x = x.relu() if network.relu else _tanh(x)
     return x, remembered

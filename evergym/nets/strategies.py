@@ -10,6 +10,7 @@ from torch import Tensor
 
 from evergym.core.spaces import features
 from evergym.core.strategy import Experience, Strategy
+from evergym.nets.acting import Acting
 from evergym.nets.actor_critic import (
     ActorCritic,
     Batch,
@@ -19,7 +20,6 @@ from evergym.nets.actor_critic import (
     standardised,
 )
 from evergym.nets.devices import one_thread
-from evergym.nets.functional import forward, layers_of, memory_size
 from evergym.wrappers.trial import feedback
 
 
@@ -33,26 +33,19 @@ class Sampling(Strategy):
 
     def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
         self.rng, self.num_lanes = rng, num_lanes
+        self._acting = Acting(self.agent.actor, num_lanes)
         self.begin(self.agent.parameters)
 
     def begin(self, parameters: Tensor) -> None:
         """Play the next episode with these: one row for all lanes, or a row for each."""
         agent, self.parameters = self.agent, parameters.detach()
-        weights, log_std = agent.parts(self.parameters)
-        # Copied, since a batched product would copy each strided matrix at every step.
-        self._layers = [(m.contiguous(), b) for m, b in layers_of(agent.actor, weights)]
-        self._deviations = log_std.exp().cpu().numpy()
-        self._memory = parameters.new_zeros(self.num_lanes, 1, memory_size(agent.actor))
+        weights, log_std = agent.parts(self.parameters.cpu())
+        self._deviations = log_std.exp().numpy()
+        self._acting.begin(weights.numpy(), agent.normaliser)
 
-    @one_thread()
-    @torch.inference_mode()
     def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
-        agent = self.agent
-        seen = agent.normalised(features(agent.actor.observation_space, observations)[0][:, None])
-        outputs, memories = forward(agent.actor, self._layers, seen, self._memory)
-        if memories:
-            self._memory = torch.cat(memories, -1)
-        rows, noise = outputs.cpu().numpy()[:, 0], not self.deterministic
+        agent, noise = self.agent, not self.deterministic
+        rows = self._acting.outputs(observations, running)
         if agent.is_discrete:
             choices = (rows + noise * self.rng.gumbel(size=rows.shape)).argmax(1)
             return np.asarray(choices + agent.space.start)
@@ -131,14 +124,11 @@ class RL2(Sampling):
         self._opening = np.zeros((num_lanes, flatdim(self.agent.space) + 2))
 
     def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
-        added, before = self._opening, self._memory
+        added = self._opening
         if self._actions is not None:
             added = feedback(self.agent.space, self._actions, rewards, False)
         seen = np.hstack([features(self.observation_space, observations)[0], added])
         self._actions = super().act(seen, rewards, running)
-        self._memory = torch.where(
-            self.agent.tensor(running[:, None, None]) > 0, self._memory, before
-        )
         return self._actions
 
     def learn(self, episodes: Experience) -> None:
