@@ -160,7 +160,7 @@ def _decode(
         outputs = tail(outputs, max(head.choices, 1))
 
 
-@routine
+@inline
 def act(
     layout: Layout,
     parameters: list[float],

@@ -64,7 +64,8 @@ def inline(function: F) -> F:
 
 def routine(function: F) -> F:
     """A function for compiled callers. Python cannot call it."""
-    return _internal(function)
+    # Numba would inherit `forceinline` from the caller, and the copies double the compile time.
+    return _internal(function, forceinline=False)
 
 
 def kernel(function: F) -> F:
