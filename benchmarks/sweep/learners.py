@@ -5,6 +5,7 @@ import time
 
 import peers
 import torch
+import torch._dynamo  # now: it loads Triton, which crashes if the peers' OpenGL came first
 from common import print_header, print_row
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import PPO
