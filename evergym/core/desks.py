@@ -10,7 +10,7 @@ from evergym.core.compiled.simulator import CompiledSimulator, Lanes
 from evergym.core.episodes import Desk, Seat, work
 from evergym.core.jobs import Batch
 from evergym.core.network import Network
-from evergym.core.simulator import HOLD, RESET, Simulator
+from evergym.core.simulator import HOLD, RESET, Simulator, lanes_with
 from evergym.core.spaces import features
 
 FUSED_LANES = 64  # for each thread: enough to fill blocks, with their weights still in its cache
@@ -66,7 +66,7 @@ def run_from_python(queue: Packed, batch: Batch, simulator: Simulator) -> None:
     )
     desk = _desk(queue, network, lanes, count, 0)
     while work(queue.address, desk.address, 1):
-        for lane in np.flatnonzero(orders == RESET).tolist():
+        for lane in lanes_with(RESET, orders):
             ticket = batch.tickets[desk.fields["seats"]["job"][lane]]
             simulator.set_task(lane, batch.tasks[ticket["task"]])
             simulator.seed(lane, seed := int(streams[lane]))

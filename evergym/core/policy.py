@@ -20,25 +20,22 @@ _MALFORMED = KeyError, TypeError, ValueError, AssertionError, AttributeError, Ov
 
 
 @kernel
-def _act_on_rows(
+def act_on_rows(
     layout: int,
     parameters: np.ndarray,
+    running: np.ndarray | None,
     seen: np.ndarray,
     memory: np.ndarray,
     actions: np.ndarray,
     stream: np.ndarray,
     sample: bool,
 ) -> None:
+    """`parameters` has one row for all, or a row for each. Rows not `running` are left alone."""
     for row in range(len(seen)):
-        act(
-            view(Layout, layout),
-            elements(parameters),
-            elements(seen[row]),
-            elements(memory[row]),
-            elements(actions[row]),
-            elements(stream),
-            sample,
-        )
+        if running is None or running[row]:
+            own = elements(parameters[row % len(parameters)])
+            rows = elements(seen[row]), elements(memory[row]), elements(actions[row])
+            act(view(Layout, layout), own, *rows, elements(stream), sample)
 
 
 def laid_out(weights: np.ndarray, normaliser: np.ndarray | None) -> np.ndarray:
@@ -98,9 +95,8 @@ class Policy:
                 memory[np.asarray(episode_start, bool).reshape(len(seen))] = 0
         rows = np.empty((len(seen), network.num_actions), np.float32)
         sample = network.samples and not deterministic
-        _act_on_rows(
-            network.layout.address, self.parameters, seen, memory, rows, self._stream, sample
-        )
+        shared = self.parameters[None]
+        act_on_rows(network.layout.address, shared, None, seen, memory, rows, self._stream, sample)
         actions = network.actions(rows)
         return actions if is_batch else actions[0], (memory,) if network.has_memory else None
 

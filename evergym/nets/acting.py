@@ -6,32 +6,12 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.memory import elements, view
 from evergym.core.errors import EvergymError
-from evergym.core.forward import Layout, act
 from evergym.core.network import Network
-from evergym.core.policy import laid_out
+from evergym.core.policy import act_on_rows, laid_out
 from evergym.core.spaces import features
 
 _NO_STREAM = np.zeros(1, np.uint64)
-
-
-@kernel
-def _step(
-    layout: int,
-    parameters: np.ndarray,
-    running: np.ndarray,
-    seen: np.ndarray,
-    memory: np.ndarray,
-    outputs: np.ndarray,
-    stream: np.ndarray,
-) -> None:
-    for lane in range(len(seen)):
-        if running[lane]:
-            own = elements(parameters[lane % len(parameters)])
-            rows = elements(seen[lane]), elements(memory[lane]), elements(outputs[lane])
-            act(view(Layout, layout), own, *rows, elements(stream), False)
 
 
 class Acting:
@@ -56,5 +36,5 @@ class Acting:
                 f"the strategy was reset for {len(self._memory)} lanes, not {len(seen)}"
             )
         rows = np.asarray(running, bool), seen, self._memory, self._outputs
-        _step(network.layout.address, self._parameters, *rows, _NO_STREAM)
+        act_on_rows(network.layout.address, self._parameters, *rows, _NO_STREAM, False)
         return self._outputs
