@@ -71,7 +71,10 @@ def main():
             for strategy, returns in tested(run, given.threads).items():
                 columns = np.dstack([returns[..., [0, 5, 6]], returns[..., 5:].mean(axis=2)])
                 cells = map(
-                    "{:.1f} ± {:.1f}".format, columns.mean(axis=(0, 1)), half_width(columns)
+                    "{:.1f} ± {:.1f}".format,
+                    columns.mean(axis=(0, 1)),
+                    half_width(columns),
+                    strict=True,
                 )
                 print_row(name, seed, f"{run.summary['seconds'] / 60:.1f}", strategy, *cells)
     print(f"\npeak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB")

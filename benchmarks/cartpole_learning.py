@@ -106,7 +106,10 @@ def estimation_exploration():
         ("estimation-exploration's own search", EE, 10, {"reach": 1.000001}),
     ]:
         policies = [train(algorithm, DOUBLE, s, limit, **settings)["policy"] for s in range(20)]
-        trials = [list(map(evergym.Job, policies, tasks, range(20))) for tasks in hidden.values()]
+        trials = [
+            list(map(evergym.Job, policies, tasks, range(20), strict=True))
+            for tasks in hidden.values()
+        ]
         print_row(name, *(f"{rollout.run(jobs).successes.sum()} of 20" for jobs in trials))
 
 

@@ -68,7 +68,7 @@ def test_dynamic_programming_balances_one_pole(tmp_path):
     policy, env = evergym.load_policy(run), gym.make(SINGLE, pushes=2)
     seen, table = env.reset()[0], policy.weights.reshape(*policy.network.grid, 2)
     for _ in range(500):
-        place = tuple(map(np.digitize, seen, run.config.settings["edges"]))
+        place = tuple(map(np.digitize, seen, run.config.settings["edges"], strict=True))
         assert policy.predict(seen)[0] == table[place].argmax()
         seen, _, terminated, _, _ = env.step(table[place].argmax())
         assert not terminated

@@ -105,7 +105,7 @@ class StateGraph:
         """Where each input most often leads from each state."""
         return {(state, heard): to for (state, heard, to), _ in self.moves.most_common()[::-1]}
 
-    def minimised(self) -> "StateGraph":
+    def minimised(self) -> StateGraph:
         """With states merged that no inputs tell apart, by Moore's algorithm on `transitions`.
 
         A state that never saw an input is taken to act like the nearest in its group that did.

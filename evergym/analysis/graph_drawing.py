@@ -56,7 +56,7 @@ def _arrow(axes: Axes, points: list[complex], label: str, width: float) -> None:
         axes.text(at.real, at.imag, label, color="#b02a4c", bbox=box, **text)
 
 
-def draw(graph: "StateGraph", title: str) -> Figure:
+def draw(graph: StateGraph, title: str) -> Figure:
     """For each state and input, the commonest move is labelled. Any others are faint."""
     arrows: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
     totals, usual = np.zeros((graph.num_states,) * 2), graph.transitions()

@@ -9,7 +9,7 @@ import evergym
 from evergym.cli import flags
 
 
-def _announce(run: "evergym.Run") -> None:
+def _announce(run: evergym.Run) -> None:
     from evergym.runs.progress import format_score
 
     summary = run.summary

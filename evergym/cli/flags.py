@@ -21,7 +21,7 @@ def _value(text: str) -> Any:
         return json.loads(
             {"none": "null", "true": "true", "false": "false"}.get(text.lower(), text)
         )
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         if re.match(r"[\w-]+\s*\(", text):  # a wrapper with its arguments
             return text
         parts = text.strip("()[]").split(",")

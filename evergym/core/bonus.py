@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 class Steps(NamedTuple):
     """Unbroken stretches of experience. Tensors are by [environment, step], and then flat."""
 
-    observations: "Tensor"
-    actions: "Tensor"
+    observations: Tensor
+    actions: Tensor
     """One-hot where they are discrete."""
 
-    next_observations: "Tensor"
+    next_observations: Tensor
     """What each action led to, even where the episode then ended."""
 
-    starts: "Tensor"
+    starts: Tensor
     """True at an episode's first step."""
 
     lanes: slice

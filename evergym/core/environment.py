@@ -20,10 +20,7 @@ def checked_count(name: str, value: Any, most: int) -> int:
 def thread_count(threads: int | None) -> int:
     """By default, every core that this process may use."""
     if threads is None:
-        usable = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        )
-        return usable or 1
+        return os.process_cpu_count() or 1
     return checked_count("the number of threads", threads, MAX_THREADS)
 
 

@@ -22,7 +22,7 @@ def moved(value: float, end: float, step: float) -> float:
 class Suite(NamedTuple):
     """A test of a policy: one episode of each task."""
 
-    tasks: Sequence["Task"]
+    tasks: Sequence[Task]
     max_steps: int
     needed: int
     """How many of the episodes must succeed."""
@@ -119,7 +119,7 @@ class Task(Settings):
         factors = rng.uniform(1 - share, 1 + share, len(self.constants)).tolist()
         return self.scaled(dict(zip(self.constants, factors, strict=True)))
 
-    def updated(self, task: "Task | Mapping[str, Any] | None") -> Self:
+    def updated(self, task: Task | Mapping[str, Any] | None) -> Self:
         """The task that a user means: a whole one, or a dict of changes to this one."""
         if task is None:
             return self

@@ -4,9 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class Workers(ABC):
@@ -16,7 +14,7 @@ class Workers(ABC):
         """How many parts they can work on at once."""
 
     @abstractmethod
-    def map(
+    def map[T](
         self, function: Callable[[Any, Any], T], shared: Any, parts: Sequence[Any]
     ) -> Iterator[T]:
         """`function(shared, part)` for each part, in order. A part may be worked on twice."""

@@ -76,7 +76,7 @@ def make_sb3_env(
     num_threads: int | None = None,
     render_mode: str | None = "rgb_array",
     **arguments: Any,
-) -> "VecEnv":
+) -> VecEnv:
     """A Stable-Baselines3 `VecEnv` that reports episode returns and lengths.
 
     Further arguments are those of `gymnasium.make_vec`, such as `task` and `max_episode_steps`.

@@ -66,7 +66,7 @@ def parse(text: str) -> Named:
             return Named(name, *_arguments(call))
     except EvergymError:
         raise
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         pass
     raise EvergymError(
         f"cannot read the wrapper {reprlib.repr(text)}: write NAME(ARGUMENT=VALUE, ...), with "

@@ -12,7 +12,7 @@ from typing import Any
 from unittest import mock
 
 from evergym.core.errors import EvergymError, missing_extra
-from evergym.core.workers import T, Workers, using
+from evergym.core.workers import Workers, using
 
 _CONNECT_SECONDS, _ANSWER_SECONDS, _RECOUNT_SECONDS = 3, 30, 5
 _RETRIES = 10
@@ -59,7 +59,7 @@ def _release_finder() -> Callable[[], str]:
     return release
 
 
-def _work(function: Callable[[Any, Any], T], shared: Any, part: Any) -> T:
+def _work[T](function: Callable[[Any, Any], T], shared: Any, part: Any) -> T:
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
     return function(shared, part)
@@ -102,7 +102,7 @@ class RayWorkers(Workers):
             self._survey()
         return self._count
 
-    def map(
+    def map[T](
         self, function: Callable[[Any, Any], T], shared: Any, parts: Sequence[Any]
     ) -> Iterator[T]:
         ray = self._ray

@@ -92,7 +92,7 @@ def episode_limit(env_id: str) -> int:
     return gym.spec(env_id).max_episode_steps or _EPISODE_LIMIT
 
 
-def algorithm_type(name: str) -> "type[Algorithm]":
+def algorithm_type(name: str) -> type[Algorithm]:
     return cast("type[Algorithm]", plugins.load("algorithms", name))
 
 

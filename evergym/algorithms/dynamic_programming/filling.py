@@ -55,7 +55,9 @@ def imagined_counts(
     that taught nothing new is not simply repeated.
     """
     walls, widths = Walls.learn(data), 2 ** rng.uniform(-1, 1, table.num_inputs)
-    bounds = list(map(_bounds, table.edges or (), data.before.T, walls.limits.T, widths))
+    bounds = list(
+        map(_bounds, table.edges or (), data.before.T, walls.limits.T, widths, strict=True)
+    )
     places = np.indices(table.grid).reshape(len(bounds), -1)
     low, high = (
         np.column_stack([own[place + side] for own, place in zip(bounds, places, strict=True)])

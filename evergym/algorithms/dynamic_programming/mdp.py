@@ -19,7 +19,7 @@ class Counts(NamedTuple):
     weights: np.ndarray
 
     @staticmethod
-    def joined(parts: list["Counts"]) -> "Counts":
+    def joined(parts: list[Counts]) -> Counts:
         return Counts(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def new_learner(
     config: configs.LearnerConfig, env: Environment, threads: int, rng: np.random.Generator
-) -> "Learner":
+) -> Learner:
     try:
         from evergym.algorithms.ppo.learner import Learner
     except ImportError:

@@ -57,7 +57,7 @@ class StretchBuffer(RecurrentRolloutBuffer):
 
     def get(  # type: ignore[override]
         self, batch_size: int | None = None
-    ) -> Generator[RecurrentRolloutBufferSamples, None, None]:
+    ) -> Generator[RecurrentRolloutBufferSamples]:
         order, width = (
             np.random.permutation(self.n_envs),
             (batch_size or 0) // self.buffer_size or self.n_envs,

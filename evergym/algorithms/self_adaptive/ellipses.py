@@ -21,7 +21,7 @@ _OUTLINE = np.column_stack([np.cos(_TURN), np.sin(_TURN)])  # one standard devia
 _BEST, _OTHERS = "#ff4d4d", "white"
 
 
-def _heights(objective: "Objective", box: np.ndarray, generation: int) -> np.ndarray:
+def _heights(objective: Objective, box: np.ndarray, generation: int) -> np.ndarray:
     points = np.stack(np.meshgrid(*np.linspace(box[:, 0], box[:, 1], _GRID).T), axis=2).reshape(
         -1, 2
     )
@@ -29,7 +29,7 @@ def _heights(objective: "Objective", box: np.ndarray, generation: int) -> np.nda
 
 
 def _frames(
-    objective: "Objective", box: np.ndarray, steps: Iterator["Generation"], config: "TrackConfig"
+    objective: Objective, box: np.ndarray, steps: Iterator[Generation], config: TrackConfig
 ) -> Iterator[np.ndarray]:
     figure = Figure((7.2, 4.8), 100, layout="constrained")
     axes = figure.subplot_mosaic("wc;ss", height_ratios=[3.2, 1])
@@ -86,9 +86,9 @@ def _frames(
 
 def animate(
     path: Path,
-    objective: "Objective",
+    objective: Objective,
     box: np.ndarray,
-    steps: Iterator["Generation"],
-    config: "TrackConfig",
+    steps: Iterator[Generation],
+    config: TrackConfig,
 ) -> None:
     write_film(path, _frames(objective, box, steps, config), _FPS)

@@ -56,7 +56,7 @@ class Population(NamedTuple):
     """For orders above 1. The first scales the mutation of sigmas and angles; each further one
     scales the mutation of the rate before it."""
 
-    def take(self, rows: np.ndarray) -> "Population":
+    def take(self, rows: np.ndarray) -> Population:
         return Population(*(column[rows] for column in self))
 
     def steps(self, noise: np.ndarray) -> np.ndarray:

@@ -9,16 +9,13 @@ import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.types.misc import unliteral
-
-F = TypeVar("F", bound=Callable[..., Any])
-R = TypeVar("R")
 
 # Compiled code allocates nothing, so it needs no reference counting.
 _OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False}
@@ -48,7 +45,7 @@ class _LinkOnlyCompiler(Compiler):
         return result
 
 
-def _internal(function: F, **options: bool) -> F:
+def _internal[F: Callable[..., Any]](function: F, **options: bool) -> F:
     dispatcher = numba.njit(pipeline_class=_LinkOnlyCompiler, **_INTERNAL, **options)(function)
     dispatcher._insert = lambda *_: None  # there is no machine code for Python to call
     # Numba would compile a new copy for each constant argument, and for each counter's first value.
@@ -57,25 +54,25 @@ def _internal(function: F, **options: bool) -> F:
     return cast(F, dispatcher)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A small function, merged into its compiled callers. Python cannot call it."""
     return _internal(function, forceinline=True)
 
 
-def routine(function: F) -> F:
+def routine[F: Callable[..., Any]](function: F) -> F:
     """A function for compiled callers. Python cannot call it."""
     # Numba would inherit `forceinline` from the caller, and the copies double the compile time.
     return _internal(function, forceinline=False)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function that Python calls. It runs without the GIL, and is cached on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = _FolderCache(function)
     return cast(F, dispatcher)
 
 
-def bound(function: Callable[..., R], *arguments: Any) -> Callable[[], R]:
+def bound[R](function: Callable[..., R], *arguments: Any) -> Callable[[], R]:
     """A kernel with its arguments. Calls skip looking up their types, which takes microseconds."""
     compiled = function.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
     return functools.partial(compiled, *arguments)

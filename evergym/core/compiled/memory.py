@@ -305,7 +305,7 @@ def take(_: Any, pointer: Any, index: Any, lane: Any) -> Any:
         def read(kind: Any, source: Any) -> Any:
             if not isinstance(source, list):
                 return builder.load(source)
-            return context.make_tuple(builder, kind, list(map(read, kind, source)))
+            return context.make_tuple(builder, kind, list(map(read, kind, source, strict=True)))
 
         slot = builder.gep(values[0], [values[1]])
         return read(result, _lane(builder, pointer.dtype, slot, values[2]))

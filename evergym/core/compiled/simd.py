@@ -32,10 +32,10 @@ class Vec2(NamedTuple):
     y: Real
 
     # Declared for type checkers; compiled code gets them from `_operator` below.
-    def __add__(self, other: Any) -> "Vec2": ...  # type: ignore[empty-body]
-    def __sub__(self, other: Any) -> "Vec2": ...  # type: ignore[empty-body]
-    def __mul__(self, other: Any) -> "Vec2": ...  # type: ignore[empty-body]
-    def __neg__(self) -> "Vec2": ...  # type: ignore[empty-body]
+    def __add__(self, other: Any) -> Vec2: ...  # type: ignore[empty-body]
+    def __sub__(self, other: Any) -> Vec2: ...  # type: ignore[empty-body]
+    def __mul__(self, other: Any) -> Vec2: ...  # type: ignore[empty-body]
+    def __neg__(self) -> Vec2: ...  # type: ignore[empty-body]
 
 
 class Wide(types.Type):

@@ -55,7 +55,7 @@ def _mass_properties(corners: np.ndarray, density: float) -> tuple[float, float,
     return mass, round(x, 12), round(y, 12), inertia
 
 
-_PROPERTIES = np.array(list(map(_mass_properties, OUTLINES, DENSITY)))
+_PROPERTIES = np.array(list(map(_mass_properties, OUTLINES, DENSITY, strict=True)))
 MASS, CENTRE, INERTIA = (
     _PROPERTIES[:, 0].copy(),
     _PROPERTIES[:, 1:3].copy(),
