@@ -100,6 +100,13 @@ class Policy:
         actions = network.actions(rows)
         return actions if is_batch else actions[0], (memory,) if network.has_memory else None
 
+    def greedy(self) -> Self:
+        """The same policy, taking the likeliest of its discrete actions in place of a sample."""
+        network = self.network
+        shape = dict(zip(SHAPE, network.shape, strict=True)) | {"samples": False}
+        greedy = Network(network.observation_space, network.action_space, **shape)
+        return type(self)(greedy, self.weights, self.normaliser)
+
     def fitted_to(self, network: Network) -> Self:
         """As a policy of this network. It may have more inputs, after its own, which it ignores."""
         own, added = self.network, network.num_inputs - self.network.num_inputs

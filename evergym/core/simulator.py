@@ -20,7 +20,7 @@ MAX_THREADS = 1024
 TRAITS = (
     *("fps", "observation_names", "observation_scale", "hides_state", "preview_steps"),
     *("level_names", "action_names", "keys", "levers", "drift", "joins_episodes"),
-    *("rollout_lanes", "bundle"),
+    *("rollout_lanes", "bundle", "lane_infos", "reset_options"),
 )
 
 
@@ -95,6 +95,12 @@ class Simulator(ABC):
 
     bundle: Path | None = None
     """Where it depends on the options, as a player's body does: its `Variant.bundle`."""
+
+    lane_infos: list[dict[str, Any]] | None = None
+    """For another package's environment: the `info` that each lane last gave. The list is live."""
+
+    reset_options: list[dict[str, Any] | None] | None = None
+    """For another package's environment: the `options` of each lane's next reset, used once."""
 
     step_address: int | None = None
     """Set where a rollout may call the compiled step in place of `advance`."""
@@ -214,6 +220,13 @@ class Wrapper(Simulator):
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
         self.inner.advance(orders, actions)
+
+    def state(self) -> dict[str, Any] | None:
+        """The inner simulator's state. A wrapper that has state of its own adds it."""
+        return self.inner.state()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.inner.restore(state)
 
     def prepare_to_draw(self) -> None:
         self.inner.prepare_to_draw()

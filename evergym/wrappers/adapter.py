@@ -31,6 +31,8 @@ class GymnasiumSimulator(Simulator):
         self.observations = create_empty_array(self.observation_space, num_lanes)
         self._latest: list[Any] = [None] * num_lanes
         self._seeds: dict[int, int] = {}
+        self.lane_infos: list[dict[str, Any]] = [{} for _ in range(num_lanes)]
+        self.reset_options: list[dict[str, Any] | None] = [None] * num_lanes
 
     def _make(self) -> gym.Env[Any, Any]:
         try:
@@ -52,7 +54,10 @@ class GymnasiumSimulator(Simulator):
         for lane in np.flatnonzero(orders).tolist():
             env = self.envs[lane]
             if orders[lane] == RESET:
-                observation, info = env.reset(seed=self._seeds.pop(lane, None))
+                observation, info = env.reset(
+                    seed=self._seeds.pop(lane, None), options=self.reset_options[lane]
+                )
+                self.reset_options[lane] = None
                 outcome: list[Any] = [0.0, False, False]
             else:
                 action = actions[lane]
@@ -61,6 +66,7 @@ class GymnasiumSimulator(Simulator):
                 )
             self.rewards[lane], self.terminated[lane], self.truncated[lane] = outcome
             self._latest[lane], self.success[lane] = observation, info.get("is_success", False)
+            self.lane_infos[lane] = info
         concatenate(self.observation_space, self._latest, self.observations)
 
     def draw(self, lane: int) -> np.ndarray:
