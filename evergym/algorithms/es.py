@@ -11,7 +11,7 @@ from evergym.algorithms.networks import Layers, NetworkConfig, layers
 from evergym.core.algorithm import Agent, Algorithm, draw_seeds
 from evergym.core.jobs import NOISE_OFFSETS, Job, Scores, Stall, noise_table
 from evergym.core.optimiser import Climb, Optimiser, Stepped
-from evergym.core.policy import Policy
+from evergym.core.policy import Policy, check_weights
 from evergym.core.rollout import Rollout
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
@@ -128,6 +128,7 @@ class ESOptimiser(Optimiser):
             stepped.append((self._update(climber, offsets[index], own), own))
         return stepped
 
+    @np.errstate(over="ignore", invalid="ignore")  # `check_weights` names the cause
     def _update(self, climber: Climber, offsets: np.ndarray, scores: Scores) -> Climber:
         c, size = self.config, self.network.num_weights
         ranks = centred_ranks(scores.returns - c.stall_cost * scores.stalled)
@@ -145,8 +146,10 @@ class ESOptimiser(Optimiser):
         rate = climber.first_rate * c.learning_rate_decay**climber.age
         rate = max(rate, min(c.learning_rate_min, climber.first_rate))
         rate *= (1 - _BETA2**age) ** 0.5 / (1 - _BETA1**age)
+        weights = climber.weights + rate * momentum / (np.sqrt(variance) + _EPSILON)
+        check_weights(weights)
         return Climber(
-            climber.weights + rate * momentum / (np.sqrt(variance) + _EPSILON),
+            weights,
             momentum,
             variance,
             age,

@@ -43,6 +43,11 @@ class Algorithm(ABC):
     def __init__(self, config: Any, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
 
+    @classmethod
+    def settings_for(cls, policy: Policy) -> dict[str, Any]:
+        """The settings that give it this policy's network, so that it can start from the policy."""
+        return {}
+
     def start_from(self, policy: Policy) -> None:
         """Before the first iteration: take this policy's weights in place of fresh ones."""
         raise EvergymError("this algorithm makes its own first policy")

@@ -11,7 +11,7 @@ from evergym.core.episodes import Desk, Seat, work
 from evergym.core.jobs import Batch
 from evergym.core.network import Network
 from evergym.core.simulator import HOLD, RESET, Simulator, lanes_with
-from evergym.core.spaces import features
+from evergym.core.spaces import check_finite, features
 
 FUSED_LANES = 64  # for each thread: enough to fill blocks, with their weights still in its cache
 _TICKS = 500  # steps between chances to notice an interrupt
@@ -74,5 +74,6 @@ def run_from_python(queue: Packed, batch: Batch, simulator: Simulator) -> None:
                 simulator.seek(lane, seed % simulator.drift.episodes)
         simulator.advance(orders, network.actions(actions))
         seen[...] = features(simulator.observation_space, simulator.observations)[0]
+        check_finite(seen)
         for name, array in mirrored.items():
             array[...] = getattr(simulator, name)

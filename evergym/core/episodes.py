@@ -170,6 +170,16 @@ def _decide(queue: Queue, desk: Desk, lane: int) -> None:
         _trace(queue, desk, lane)
 
 
+@routine
+def _observation_is_finite(queue: Queue, desk: Desk, lane: int) -> bool:
+    inputs = view(Layout, queue.layout).sizes[0]
+    observations = view(np.float32, view(Lanes, desk.lanes).observations)
+    is_finite = True
+    for i in range(inputs):
+        is_finite &= abs(observations[lane * inputs + i]) < np.inf
+    return is_finite
+
+
 @inline
 def _has_stalled(queue: Queue, seat: Seat) -> bool:
     if seat.result.score >= seat.record + queue.stall_gain:
@@ -195,6 +205,8 @@ def work(queue_address: int, desk_address: int, ticks: int) -> bool:
                 if ended or seat.result.stalled:
                     seat.result.success, seat.result.level = lanes.success[lane], lanes.levels[lane]
                     seat.result.terminated = lanes.terminated[lane]
+                    if not _observation_is_finite(queue, desk, lane):
+                        seat.result.score = np.nan
                     if queue.trace_rows:
                         _trace(queue, desk, lane)
                     copy(queue.results[seat.job], seat.result, 1)

@@ -11,6 +11,7 @@ from gymnasium import Space, spaces
 from evergym.core.compiled.memory import Packed
 from evergym.core.errors import EvergymError
 from evergym.core.forward import PADDING, Head, Layout, find_cells
+from evergym.core.spaces import cast_actions, is_numeric
 
 MAX_WEIGHTS, MAX_LAYERS = 4_000_000, 32
 SHAPE = "hidden", "recurrent", "normalised", "biases", "edges", "lstm", "relu", "clipped", "samples"
@@ -76,8 +77,11 @@ class Network:
         if lstm is not None and (recurrent or lstm not in range(len(hidden))):
             raise EvergymError(f"lstm = {lstm} must be the one hidden layer with memory")
         self.edges = None if edges is None else tuple(tuple(map(float, own)) for own in edges)
-        if not observation_space.is_np_flattenable:
-            raise EvergymError(f"a network cannot take {observation_space}: its size is not fixed")
+        if not is_numeric(observation_space):
+            raise EvergymError(
+                f"a network cannot take {observation_space}: its size is not fixed; register the "
+                "environment with a wrapper that turns its observations into numbers"
+            )
         if not all(isinstance(size, int) and size > 0 for size in hidden) or (
             recurrent and not hidden
         ):
@@ -187,6 +191,4 @@ class Network:
     def actions(self, rows: np.ndarray) -> np.ndarray:
         """Rows that `act` wrote, as a batch of the action space's values."""
         space = self.action_space
-        if not np.issubdtype(space.dtype, np.floating):
-            rows = np.rint(rows)
-        return rows.astype(space.dtype).reshape(len(rows), *space.shape or ())
+        return cast_actions(space, rows.copy()).reshape(len(rows), *space.shape or ())

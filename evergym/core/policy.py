@@ -45,6 +45,14 @@ def laid_out(weights: np.ndarray, normaliser: np.ndarray | None) -> np.ndarray:
     return np.ascontiguousarray(np.concatenate([weights, rest], -1, dtype=np.float32))
 
 
+def check_weights(weights: np.ndarray) -> None:
+    """Refuse weights that hold NaN or an infinity, as those of a diverged learner do."""
+    if not np.isfinite(weights).all():
+        raise EvergymError(
+            "the network's weights are not finite; in training, lower learning_rate or sigma"
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Policy:
     network: Network
@@ -61,6 +69,9 @@ class Policy:
         shape = None if self.normaliser is None else self.normaliser.shape
         if shape != ((2, network.num_inputs) if network.normalised else None):
             raise EvergymError("the observation normaliser does not fit the network")
+        check_weights(self.weights)
+        if self.normaliser is not None and not np.isfinite(self.normaliser).all():
+            raise EvergymError("the observation normaliser's numbers are not finite")
 
     @cached_property
     def parameters(self) -> np.ndarray:
@@ -144,9 +155,6 @@ class Policy:
                 spaces.from_json(saved[f"{n}_space"]) for n in ("observation", "action")
             )
             network = Network(seen, actions, **shape)
-            policy = cls(network, saved["weights"], saved["normaliser"])
-            if not np.isfinite(policy.parameters).all():
-                raise ValueError("some of its numbers are not finite")
-            return policy
+            return cls(network, saved["weights"].astype(np.float32), saved["normaliser"])
         except _MALFORMED as error:
             raise EvergymError(f"{path} is not a sound policy file: {error}") from None

@@ -26,7 +26,7 @@ from evergym.core.jobs import (
     numbered,
     seed_array,
 )
-from evergym.core.policy import Policy
+from evergym.core.policy import Policy, check_weights
 from evergym.core.simulator import RESET
 from evergym.core.task import Task
 from evergym.core.workers import current_workers
@@ -100,6 +100,7 @@ class Rollout:
         size = like.network.num_weights
         if weights.shape[1:] != (size,) or len(tasks) != len(seeds):
             raise EvergymError(f"give rows of {size} weights, and a seed for each task")
+        check_weights(weights)
         like.network.check_fits(self.observation_space, self.action_space)
         parameters = np.empty((len(weights), len(like.parameters)), np.float32)
         parameters[:, :size], parameters[:, size:] = weights, like.parameters[size:]
@@ -196,6 +197,11 @@ class Rollout:
             # A new simulator each time: one that remembers earlier episodes would spoil a resume.
             with closing(env.simulator(min(count, self._python_lanes), self.threads)) as simulator:
                 run_from_python(queue(), batch, simulator)
+        if not np.isfinite(results["score"]).all():
+            raise EvergymError(
+                f"an episode's return is not finite: {env.id} gave a reward or an observation "
+                "that is NaN or infinite"
+            )
         return results
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from evergym.core.errors import EvergymError
-from evergym.core.spaces import ActionCheck, features
+from evergym.core.spaces import ActionCheck, cast_actions, check_finite, features
 from evergym.core.strategy import Experience, Strategy
 
 MAX_EXPERIENCE = 2**27  # numbers in the observations of one episode of all lanes
@@ -33,6 +33,7 @@ class Seat:
         self._observations = observations
         if self.strategy.needs_steps:
             seen = features(self._spaces[0], observations)[0]
+            check_finite(seen)
             self._columns[0].append(seen.copy())
             if len(self._columns[0]) * seen.size > MAX_EXPERIENCE:
                 raise EvergymError(
@@ -47,7 +48,7 @@ class Seat:
             self._columns[1].append(actions.copy())
         if isinstance(space := self._spaces[1], spaces.Box):
             actions = np.minimum(np.maximum(actions, space.low), space.high)
-        return actions.astype(space.dtype)
+        return cast_actions(space, actions)
 
     def settle(self, observations: Any, rewards: np.ndarray, ended: np.ndarray) -> None:
         """Take in the results of a step."""

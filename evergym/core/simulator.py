@@ -162,6 +162,9 @@ class Simulator(ABC):
         """Go on from a `state` of a simulator with the same arguments and tasks."""
         raise EvergymError("this environment's episodes cannot be restored")
 
+    def prepare_to_save(self) -> None:  # noqa: B027
+        """Called before the first reset by whoever will call `state`."""
+
     def prepare_to_draw(self) -> None:  # noqa: B027
         """Called before the first reset by whoever will call `draw`."""
 
@@ -227,6 +230,9 @@ class Wrapper(Simulator):
 
     def restore(self, state: dict[str, Any]) -> None:
         self.inner.restore(state)
+
+    def prepare_to_save(self) -> None:
+        self.inner.prepare_to_save()
 
     def prepare_to_draw(self) -> None:
         self.inner.prepare_to_draw()

@@ -10,6 +10,17 @@ from gymnasium import Space, spaces
 from evergym.core.errors import EvergymError, unknown
 
 
+def is_numeric(space: Space[Any]) -> bool:
+    """Whether a value of the space is a fixed count of numbers, as a network needs."""
+    if isinstance(space, spaces.Dict):
+        return all(map(is_numeric, space.values()))
+    if isinstance(space, spaces.Tuple):
+        return all(map(is_numeric, space))
+    return isinstance(
+        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    )
+
+
 def to_json(space: Space[Any]) -> dict[str, Any]:
     if isinstance(space, spaces.Box):
         low, high = space.low.tolist(), space.high.tolist()
@@ -87,6 +98,27 @@ def features(space: Space[Any], values: Any) -> tuple[np.ndarray, bool]:
         columns = zip((rows - np.ravel(space.start)).T, sizes, strict=True)
         rows = np.hstack([column[:, None] == np.arange(size) for column, size in columns])
     return np.ascontiguousarray(rows, np.float32), array.shape != shape
+
+
+def check_finite(observations: np.ndarray) -> None:
+    """Refuse flat observations, a row for each lane, that hold NaN or an infinity."""
+    # The dot product is the quicker test, but huge finite values can overflow it.
+    if math.isfinite(np.vdot(observations, observations)):
+        return
+    for lane, entry in np.argwhere(~np.isfinite(observations)).tolist():
+        raise EvergymError(
+            f"the environment gave an observation that is not finite: entry {entry} is "
+            f"{observations[lane, entry]}"
+        )
+
+
+def cast_actions(space: Space[Any], actions: np.ndarray) -> np.ndarray:
+    """Actions in the space's dtype. For a space of whole numbers they are rounded, not cut."""
+    if actions.dtype == space.dtype:
+        return actions
+    if actions.dtype.kind == "f" and not np.issubdtype(space.dtype, np.floating):
+        actions = np.rint(actions)
+    return actions.astype(space.dtype)
 
 
 def check_actions(space: Space[Any], user: str) -> None:

@@ -83,6 +83,10 @@ class Task(Settings):
                 changes[name] = moved(own, end, math.ceil(step) if isinstance(end, int) else step)
         return self.replace(**changes)
 
+    def episode_steps(self) -> int | None:
+        """Where the task sets how long an episode lasts: the most steps that it can take."""
+        return None
+
     def with_layout(self, seed: int) -> Self:
         """This task with its generated layout fixed, unless it is fixed already."""
         return self

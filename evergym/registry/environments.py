@@ -59,6 +59,12 @@ def default_task(env_id: str) -> Task:
     return task_type(env_id)(**variant(env_id).task)
 
 
+def default_step_limit(env_id: str, task: Task) -> int | None:
+    """The id's step limit, raised where the task's episodes last longer."""
+    limit = gym.spec(env_id).max_episode_steps
+    return limit and max(limit, task.episode_steps() or 0)
+
+
 def preset_tables(env_id: str) -> dict[str, Any]:
     family, package = plugins.families().get(env_id, (None, None))
     try:
@@ -104,14 +110,14 @@ def environment(
 ) -> Environment:
     """Any Gymnasium id, ready to simulate. For the step limit, None is the id's and -1 is none."""
     env_id = full_id(name)
-    limit = gym.spec(env_id).max_episode_steps if max_episode_steps is None else max_episode_steps
-    max_steps = None if limit in (None, -1) else checked_count("max_episode_steps", limit, 2**62)
     wraps = [wrap] if isinstance(wrap, str) or callable(wrap) else wrap
     wrappers = tuple(wrapping.parse(w) if isinstance(w, str) else w for w in wraps)
     nominal = default_task(env_id)
     checked = nominal.updated(task)
+    limit = default_step_limit(env_id, checked) if max_episode_steps is None else max_episode_steps
+    max_steps = None if limit in (None, -1) else checked_count("max_episode_steps", limit, 2**62)
     if (kind := options_type(env_id)) is None:
-        build: Callable[..., Simulator] = functools.partial(GymnasiumSimulator, env_id)
+        build: Callable[..., Simulator] = functools.partial(GymnasiumSimulator, gym.spec(env_id))
     else:
         for field in options.keys() & type(checked).model_fields:
             raise EvergymError(f"{field} belongs to the task: pass task={{{field!r}: ...}}")

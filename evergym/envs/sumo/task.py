@@ -33,6 +33,9 @@ class SumoTask(GameTask):
         """Each player weighs from 2 to 4 kg."""
         return cls.simplest().replace(mass_0=rng.uniform(2, 4), mass_1=rng.uniform(2, 4))
 
+    def episode_steps(self) -> int:
+        return self.bout_steps
+
     def describe(self) -> dict[str, float]:
         """What is unset counts as 0."""
         return dict.fromkeys(["stage", "mass_0", "mass_1"], 0.0) | super().describe()
