@@ -92,6 +92,7 @@ class ESOptimiser(Optimiser):
         weights = self.config.init_std * self.rng.standard_normal(
             self.network.num_weights, np.float32
         )
+        weights += self.network.neutral_weights()
         sums = np.zeros((2, self.network.num_inputs * self.network.normalised))
         return Climber(weights, 0 * weights, 0 * weights, 0, self.config.learning_rate, sums, 0)
 

@@ -31,4 +31,4 @@ class NetworkConfig(Settings):
         scale = rollout.observation_scale
         network = self.network(rollout, scale is not None)
         normaliser = None if scale is None else np.array([np.zeros(len(scale)), scale], np.float32)
-        return Policy(network, np.zeros(network.num_weights, np.float32), normaliser)
+        return Policy(network, network.neutral_weights(), normaliser)

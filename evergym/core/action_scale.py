@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from evergym.core.network import Network
+
 
 class ActionScale:
     """The affine map from a learner's actions onto a Box: `centre + radius * action`.
@@ -34,27 +36,22 @@ class ActionScale:
         """The inverse of `to_env`."""
         return actions if self.is_identity else (actions - self.centre) / self.radius
 
-    def weights_to_env(self, weights: np.ndarray, last_rows: int) -> np.ndarray:
-        """A learner's weights, changed so that their last layer gives the environment's actions.
-
-        Args:
-            weights: One network's, ending in its last layer's matrix and then its biases.
-            last_rows: The rows of that layer, with the biases counted as one.
-        """
+    def weights_to_env(self, network: Network, weights: np.ndarray) -> np.ndarray:
+        """A learner's weights, changed so that their last layer gives the environment's actions."""
         if self.is_identity:
             return weights
         weights = weights.copy()
-        layer = weights[-last_rows * len(self.radius) :].reshape(last_rows, -1)
+        layer = network.layers(weights)[-1]
         layer[:-1] *= self.radius
         layer[-1] = self.to_env(layer[-1])
         return weights
 
-    def weights_to_learner(self, weights: np.ndarray, last_rows: int) -> np.ndarray:
+    def weights_to_learner(self, network: Network, weights: np.ndarray) -> np.ndarray:
         """The inverse of `weights_to_env`."""
         if self.is_identity:
             return weights
         weights = weights.copy()
-        layer = weights[-last_rows * len(self.radius) :].reshape(last_rows, -1)
+        layer = network.layers(weights)[-1]
         layer[:-1] /= self.radius
         layer[-1] = self.to_learner(layer[-1])
         return weights

@@ -154,6 +154,22 @@ class Network:
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.observation_space, self.action_space, *self.shape)
 
+    def layers(self, weights: np.ndarray) -> list[np.ndarray]:
+        """A view of each layer's weights as a matrix. With `biases`, they are its last row."""
+        ends = np.cumsum([math.prod(shape) for shape in self.matrices])
+        parts = np.split(weights, ends[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self.matrices, strict=True)]
+
+    def neutral_weights(self) -> np.ndarray:
+        """Zeros, but that an action with only one bound starts within reach of that bound."""
+        weights = np.zeros(self.num_weights, np.float32)
+        space = self.action_space
+        if self.biases and isinstance(space, spaces.Box):
+            is_bounded = (space.bounded_below & space.bounded_above).ravel()
+            nearest_to_zero = np.clip(0, space.low, space.high).ravel()
+            self.layers(weights)[-1][-1] = np.where(is_bounded, 0, nearest_to_zero)
+        return weights
+
     def cells(self, rows: np.ndarray) -> np.ndarray:
         """The cell of a table that each row of inputs falls in."""
         rows, cells = np.ascontiguousarray(rows, np.float32), np.empty(len(rows), np.int64)

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from evergym.core import spaces
+from evergym.core.action_scale import ActionScale
 from evergym.core.compiled.jit import kernel
 from evergym.core.compiled.memory import elements, view
 from evergym.core.errors import EvergymError
@@ -119,15 +120,34 @@ class Policy:
         return type(self)(greedy, self.weights, self.normaliser)
 
     def fitted_to(self, network: Network) -> Self:
-        """As a policy of this network. It may have more inputs, after its own, which it ignores."""
-        own, added = self.network, network.num_inputs - self.network.num_inputs
-        for name in SHAPE:
-            if (theirs := getattr(own, name)) != (wanted := getattr(network, name)):
-                raise EvergymError(f"the policy has {name} = {theirs}, and the learner {wanted}")
-        rest = own.matrices[0][1] * own.num_inputs
-        weights = np.insert(self.weights, rest, np.zeros(added * own.matrices[0][1]))
-        if (normaliser := self.normaliser) is not None:
-            normaliser = np.hstack([normaliser, np.repeat([[0], [1]], added, 1)], dtype=np.float32)
+        """This policy as one of a learner's network, which has biases and clips its actions.
+
+        The network may have more inputs, after the policy's, which start with no weight. A tanh on
+        the policy's actions becomes the clip that has the same slope in the middle of their range.
+        """
+        source = self.network
+        if source.recurrent or source.edges is not None:
+            kind = "recurrent network without gates" if source.recurrent else "table"
+            raise EvergymError(f"the policy is a {kind}, and the learner cannot train one")
+        for name in "hidden", "lstm", "relu", "normalised":
+            has, needs = getattr(source, name), getattr(network, name)
+            if has != needs and not (name == "relu" and not source.hidden):
+                raise EvergymError(
+                    f"the policy has {name} = {has}, and the learner {needs}; leave out the "
+                    "network's settings, such as --hidden and --relu, to take the policy's"
+                )
+        added_inputs = network.num_inputs - source.num_inputs
+        layers = source.layers(self.weights)
+        if not source.biases:
+            layers = [np.pad(layer, [(0, 1), (0, 0)]) for layer in layers]
+        layers[0] = np.insert(layers[0], [source.num_inputs] * added_inputs, 0, axis=0)
+        weights = np.concatenate(layers, axis=None)
+        if not source.clipped:
+            weights = ActionScale(source.action_space).weights_to_env(network, weights)
+        normaliser = self.normaliser
+        if normaliser is not None:
+            unscaled = np.repeat([[0], [1]], added_inputs, axis=1)
+            normaliser = np.hstack([normaliser, unscaled], dtype=np.float32)
         return type(self)(network, weights, normaliser)
 
     def to_bytes(self, **notes: Any) -> bytes:

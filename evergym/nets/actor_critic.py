@@ -14,6 +14,7 @@ from gymnasium import spaces
 from scipy.signal import lfilter
 from torch import Tensor
 
+from evergym.core.action_scale import ActionScale
 from evergym.core.forward import MAX_DEVIATIONS
 from evergym.core.network import Network
 from evergym.core.strategy import Experience
@@ -73,7 +74,10 @@ def standardised(values: Tensor, real: Tensor) -> Tensor:
 
 @dataclass
 class ActorCritic:
-    """The actor's parameters are its weights, then each continuous action's log deviation."""
+    """The actor's parameters are its weights, then each continuous action's log deviation.
+
+    They give continuous actions from -1 to 1, which `action_scale` maps onto the environment's.
+    """
 
     actor: Network
     critic: Network
@@ -88,6 +92,7 @@ class ActorCritic:
     def __post_init__(self) -> None:
         self.space: Any = self.actor.action_space
         self.is_discrete = isinstance(self.space, spaces.Discrete)
+        self.action_scale = ActionScale(self.space)
 
     def parts(self, parameters: Tensor) -> tuple[Tensor, ...]:
         return parameters.tensor_split([self.actor.num_weights], -1)
@@ -144,7 +149,7 @@ class ActorCritic:
         rewards = padded(episodes.rewards) / self.reward_scale
         surprises = (rewards + self.gamma * worth[:, 1:] - worth[:, :-1]) * real
         advantages = discounted(surprises[:, ::-1], self.gamma * self.gae_lambda)[:, ::-1]
-        actions = episodes.actions.reshape(lanes, steps, -1)
+        actions = self.action_scale.to_learner(episodes.actions.reshape(lanes, steps, -1))
         if self.is_discrete:
             actions = actions - self.space.start == np.arange(self.space.n)
         taken = self.tensor(padded(actions))

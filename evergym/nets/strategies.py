@@ -50,7 +50,7 @@ class Sampling(Strategy):
             choices = (rows + noise * self.rng.gumbel(size=rows.shape)).argmax(1)
             return np.asarray(choices + agent.space.start)
         rows = rows + noise * self._deviations * self.rng.standard_normal(rows.shape, np.float32)
-        return rows.reshape(len(rows), *agent.space.shape)
+        return agent.action_scale.to_env(rows).reshape(len(rows), *agent.space.shape)
 
     def learn(self, episodes: Experience) -> None:
         self.begin(self.parameters)

@@ -36,6 +36,12 @@ class MetaPPO(Algorithm):
             raise missing_extra("meta-ppo", "sb3") from None
         self.learner = MetaLearner(config, rollout, rng)
 
+    @classmethod
+    def settings_for(cls, policy: Policy) -> dict[str, Any]:
+        network = policy.network
+        settings = {"hidden": network.hidden, "recurrent": network.lstm is not None}
+        return settings | ({"relu": network.relu} if network.hidden else {})
+
     def start_from(self, policy: Policy) -> None:
         self.learner.start_from(policy)
 

@@ -14,9 +14,10 @@ from evergym.algorithms.meta.config import MetaConfig
 from evergym.algorithms.meta.gains import Gains
 from evergym.algorithms.meta.inner import Adapter, Adapting
 from evergym.algorithms.meta.passes import Passes
+from evergym.core.action_scale import ActionScale
 from evergym.core.network import Network
 from evergym.core.passes import begin, needed_drift, play
-from evergym.core.policy import Policy
+from evergym.core.policy import Policy, check_weights
 from evergym.core.rollout import Rollout
 from evergym.core.strategy import Experience
 from evergym.nets.actor_critic import (
@@ -64,7 +65,9 @@ class MetaLearner:
                 "powers": torch.full([continuous], _FIRST_POWER),
             }
             if config.gain_steps:
-                gains = Gains(actor.num_inputs, space.low, space.high, config.gain_steps)
+                bounds = np.array([space.low.ravel(), space.high.ravel()])
+                low, high = ActionScale(space).to_learner(bounds)
+                gains = Gains(actor.num_inputs, low, high, config.gain_steps)
                 gains.to(config.device)
         self.learned = {name: own.to(config.device).requires_grad_() for name, own in first.items()}
         theta, critic_weights, log_steps, powers = self.learned.values()
@@ -80,11 +83,17 @@ class MetaLearner:
         self._rescale()
 
     def start_from(self, policy: Policy) -> None:
-        policy, agent = policy.fitted_to(self.agent.actor), self.agent
+        policy = policy.fitted_to(self.agent.actor)
         assert policy.normaliser is not None
-        agent.parts(agent.parameters.detach())[0].copy_(agent.tensor(policy.weights))
+        self._set_actor(policy.weights)
         inherit_moments(self.moments["seen"], policy.normaliser)
         self._rescale()
+
+    def _set_actor(self, weights: np.ndarray) -> None:
+        """Take weights whose outputs are in the environment's units."""
+        agent = self.agent
+        weights = agent.action_scale.weights_to_learner(agent.actor, weights)
+        agent.parts(agent.parameters.detach())[0].copy_(agent.tensor(weights))
 
     def _rescale(self) -> None:
         seen, changes, returns = (np.sqrt(m.var + VARIANCE_FLOOR) for m in self.moments.values())
@@ -187,12 +196,14 @@ class MetaLearner:
             metrics |= self._update(passes)
             if self.adapter.gains:
                 metrics |= self._update_gains(self.adapter.gains, passes)
+        check_weights(arrays(self.agent.parameters))
         self._rescale()
         return metrics
 
     def policy(self) -> Policy:
         """θ."""
         weights = arrays(self.agent.parts(self.agent.parameters)[0]).copy()
+        weights = self.agent.action_scale.weights_to_env(self.agent.actor, weights)
         return Policy(self.agent.actor, weights, self.agent.normaliser)
 
     def state(self) -> dict[str, Any]:
@@ -203,12 +214,18 @@ class MetaLearner:
             "gains": gains and arrays(gains.state_dict()),
             "moments": {name: vars(own) for name, own in self.moments.items()},
             "has_adapted": self.has_adapted,
+            "scaled_actions": True,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         device, self.has_adapted = self.config.device, state["has_adapted"]
         for name, own in self.learned.items():
             own.detach().copy_(tensors(state["learned"][name], device))
+        if "scaled_actions" not in state and not self.agent.action_scale.is_identity:
+            # Release 0.1 learned in the environment's units.
+            weights, log_std = self.agent.parts(self.agent.parameters.detach())
+            self._set_actor(arrays(weights))
+            log_std -= self.agent.tensor(self.agent.action_scale.radius).log()
         restore_adam(self.adam, tensors(state["adam"], device))
         if self.adapter.gains:
             self.adapter.gains.load_state_dict(tensors(state["gains"], device))

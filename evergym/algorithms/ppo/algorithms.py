@@ -1,5 +1,6 @@
 """The plugins. They share one learner, and load torch only when a run begins."""
 
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -44,6 +45,23 @@ class PPO(Algorithm):
         self.learner = new_learner(config, self.training_env(), rollout.threads, rng)
         self.progress = Progress(len(rollout.level_names))
         self.peak = self.learner.policy()
+        self._was_restored = False
+
+    @classmethod
+    def settings_for(cls, policy: Policy) -> dict[str, Any]:
+        network = policy.network
+        hidden = network.hidden
+        settings: dict[str, Any] = {"normalise": network.normalised}
+        if hidden:
+            settings["relu"] = network.relu
+        if network.lstm is None:
+            return settings | {"recurrent": False, "encoder": 0, "hidden": hidden}
+        return settings | {
+            "recurrent": True,
+            "encoder": hidden[0] if network.lstm else 0,
+            "lstm_hidden_size": hidden[network.lstm],
+            "hidden": hidden[network.lstm + 1 :],
+        }
 
     def training_env(self) -> Environment:
         return self.rollout.env
@@ -53,6 +71,13 @@ class PPO(Algorithm):
         self.peak = self.learner.policy()
 
     def iterate(self) -> dict[str, Any]:
+        if self._was_restored and not self.learner.is_in_episodes:
+            warnings.warn(
+                f"the running episodes of {self.rollout.env.id} could not be restored, so training "
+                "goes on with new episodes, and will not exactly equal an unbroken run",
+                stacklevel=2,
+            )
+        self._was_restored = False
         episodes, metrics = self.learner.learn(self.rollout.steps)
         self.rollout.steps += self.config.num_envs * self.config.n_steps
         summary, is_peak = self.progress.add(episodes, self.rollout.steps)
@@ -84,6 +109,7 @@ class PPO(Algorithm):
         self.learner.restore(state["learner"])
         self.progress.restore(state["progress"])
         self.peak = Policy(self.peak.network, *state["peak"])
+        self._was_restored = bool(state["learner"]["adam"])
 
 
 class RecurrentPPO(PPO):

@@ -6,10 +6,11 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from evergym.core.action_scale import ActionScale
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET
-from evergym.core.spaces import features
+from evergym.core.spaces import cast_actions, check_finite, features
 from evergym.wrappers.sb3 import SB3Env, mark_ends
 
 _NOTHING: dict[str, Any] = {}  # the info of every step that ends no episode
@@ -28,6 +29,12 @@ class TrainingEnv(SB3Env):
             self.action_space = spaces.Discrete(self.action_space.n)
         elif isinstance(self.action_space, spaces.MultiDiscrete):
             self.action_space = spaces.MultiDiscrete(self.action_space.nvec)
+        self.action_scale = ActionScale(self.action_space)
+        if isinstance(self.action_space, spaces.Box):
+            if not self.action_space.is_bounded():
+                raise EvergymError(f"PPO needs bounded actions, not {self.action_space}")
+            self.action_space = spaces.Box(-1, 1, self.action_space.shape)
+        self.simulator.prepare_to_save()
         self.running = np.zeros((num_envs, 2))  # each episode's return and length so far
         self.ended: list[np.ndarray] = []
         self.gains: list[np.ndarray] = []
@@ -39,7 +46,18 @@ class TrainingEnv(SB3Env):
         self._stopped = self.simulator.infos.get("episode_terminated")
 
     def observe(self) -> np.ndarray:
-        return features(self.simulator.observation_space, self.simulator.observations)[0].copy()
+        rows = features(self.simulator.observation_space, self.simulator.observations)[0]
+        check_finite(rows)
+        return rows.copy()
+
+    def _env_actions(self) -> np.ndarray:
+        """The learner's latest actions, as the simulator takes them."""
+        space: Any = self.simulator.action_space
+        actions = self._actions + self._first
+        if not self.action_scale.is_identity:
+            rows = self.action_scale.to_env(actions.reshape(self.num_envs, -1))
+            actions = rows.reshape(actions.shape).clip(space.low, space.high)
+        return cast_actions(space, actions)
 
     def reset(self) -> Any:
         super().reset()
@@ -51,8 +69,7 @@ class TrainingEnv(SB3Env):
 
     def step_wait(self) -> VecEnvStepReturn:
         simulator, before = self.simulator, self.simulator.levels.copy()
-        actions = (self._actions + self._first).astype(simulator.action_space.dtype)
-        simulator.advance(self.vector.steps, actions)
+        simulator.advance(self.vector.steps, self._env_actions())
         if not np.isfinite(simulator.rewards).all():
             raise EvergymError("the environment gave a reward that is not finite")
         rewards, dones = (
@@ -74,7 +91,7 @@ class TrainingEnv(SB3Env):
                 infos[lane] = {}
             mark_ends(infos, simulator, lanes, observations[dones])
             simulator.advance(dones * np.uint8(RESET), None)
-            observations[dones] = features(simulator.observation_space, simulator.observations)[0][
-                dones
-            ]
+            rows = features(simulator.observation_space, simulator.observations)[0]
+            observations[dones] = rows[dones]
+            check_finite(observations[dones])
         return observations, rewards, dones, infos

@@ -116,6 +116,11 @@ class Learner:
                 }
         return np.vstack(env.ended), metrics
 
+    @property
+    def is_in_episodes(self) -> bool:
+        """Whether the next iteration goes on with episodes that have begun."""
+        return self.model._last_obs is not None
+
     def advantages(self) -> np.ndarray:
         """Those of the last iteration, by [step, lane]."""
         own, config = self.model.rollout_buffer.advantages, self.config
@@ -127,11 +132,18 @@ class Learner:
         if self.scaled and self.config.normalise:
             moments: Any = self.scaled.obs_rms
             normaliser = np.array([moments.mean, np.sqrt(moments.var + VARIANCE_FLOOR)], np.float32)
-        return Policy(self.network, models.actor_weights(self.model).cpu().numpy(), normaliser)
+        weights = models.actor_weights(self.model).cpu().numpy()
+        weights = self.env.action_scale.weights_to_env(self.network, weights)
+        return Policy(self.network, weights, normaliser)
+
+    def _set_actor(self, weights: np.ndarray) -> None:
+        """Take weights whose outputs are in the environment's units."""
+        weights = self.env.action_scale.weights_to_learner(self.network, weights)
+        models.set_actor_weights(self.model, self.network, torch.tensor(weights))
 
     def start_from(self, policy: Policy) -> None:
         policy = policy.fitted_to(self.network)
-        models.set_actor_weights(self.model, self.network, torch.tensor(policy.weights))
+        self._set_actor(policy.weights)
         if self.scaled and policy.normaliser is not None:
             inherit_moments(self.scaled.obs_rms, policy.normaliser)
 
@@ -175,12 +187,18 @@ class Learner:
             "curiosity": self.curiosity and arrays(self.curiosity.networks.state_dict()),
             "moments": self._moments(),
             "episodes": episodes,
+            "scaled_actions": True,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         model, device = self.model, self.config.device
         model.policy.load_state_dict(tensors(state["policy"], device))
         restore_adam(model.policy.optimizer, tensors(state["adam"], device))
+        if "scaled_actions" not in state and not self.env.action_scale.is_identity:
+            # Release 0.1 learned in the environment's units.
+            self._set_actor(models.actor_weights(model).cpu().numpy())
+            radius = tensors(self.env.action_scale.radius, device)
+            model.policy.log_std.detach().sub_(radius.log())
         if self.curiosity:
             self.curiosity.networks.load_state_dict(tensors(state["curiosity"], device))
         for name, own in self._moments().items():

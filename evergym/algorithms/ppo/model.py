@@ -78,8 +78,6 @@ def arguments(config: LearnerConfig) -> dict[str, Any]:
 
 def build(config: LearnerConfig, env: VecEnv) -> Any:
     space = env.action_space
-    if isinstance(space, spaces.Box) and not space.is_bounded():
-        raise EvergymError(f"PPO needs bounded actions, not {space}")
     if len(space.shape or ()) > 1 and not isinstance(space, spaces.Box):
         raise EvergymError(f"PPO needs discrete actions to be flat, not {space}")
     model: Any

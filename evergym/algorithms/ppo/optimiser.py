@@ -1,6 +1,7 @@
 """PPO as an inner optimiser. A climber is a learner's state, and one learner serves all."""
 
 import copy
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,4 +50,10 @@ class PPOOptimiser(Optimiser):
             learner.learn(climber["steps"], climber["share"])
             stepped.append(Stepped(self._climber(climber["steps"] + size, climber["share"]), size))
             self.rollout.steps += size
+            if stepped[-1].climber["learner"]["episodes"] is None:
+                warnings.warn(
+                    f"the episodes of {self.rollout.env.id} cannot be saved, so the ppo optimiser "
+                    "sees only the first n_steps of each; raise n_steps, or use es",
+                    stacklevel=2,
+                )
         return stepped

@@ -42,6 +42,9 @@ class SelfPlay(PPO):
         seen, done = self.simulator.game_spaces
         if any(space[PLAYERS[0]] != space[PLAYERS[1]] for space in (seen, done)):
             raise EvergymError("self-play needs both players to have the same body")
+        self.outsiders = self.simulator._pool(rollout.env.task)
+        """The task's own opponents, one name for each policy that a pattern matches."""
+
         self.versions: dict[str, Policy] = {}
         self.iteration = 0
         self._keep(self.learner.policy())
@@ -58,8 +61,9 @@ class SelfPlay(PPO):
     def iterate(self) -> dict[str, Any]:
         config, task = self.config, cast(GameTask, self.rollout.env.task)
         names = list(self.versions)[int((1 - config.newest) * len(self.versions)) :]
-        outside = round(config.outsiders * _SLOTS)
-        drawn = self.rng.choice(task.opponent, outside), self.rng.choice(names, _SLOTS - outside)
+        outside, fraction = divmod(round(config.outsiders * _SLOTS, 9), 1)
+        outside = int(outside) + int(fraction > 0 and self.rng.random() < fraction)
+        drawn = self.rng.choice(self.outsiders, outside), self.rng.choice(names, _SLOTS - outside)
         pool = np.concatenate(drawn).tolist()
         self.simulator.set_tasks(range(config.num_envs), task.replace(opponent=pool))
         metrics = super().iterate()
