@@ -1,5 +1,6 @@
 """Compares strategies under a drift: each episode's mean return, and its interval."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.passes import Followed, drift_of, follow, needed_drift, pass_length
 from evergym.core.strategy import Strategy
+from evergym.runs.trainer import mean_return
 
 Chosen = str | Sequence[str] | Mapping[str, Strategy] | None
 """The names of some of a run's strategies, or further strategies by name."""
@@ -26,6 +28,13 @@ def choose(own: Mapping[str, Strategy], chosen: Chosen) -> dict[str, Strategy]:
         if name not in own:
             raise unknown("strategy", name, own)
     return {name: own[name] for name in names}
+
+
+def greedy(strategy: Strategy) -> Strategy:
+    """Copy a strategy, and have the copy take its likeliest actions."""
+    strategy = copy.copy(strategy)
+    strategy.deterministic = True
+    return strategy
 
 
 def half_width(samples: np.ndarray) -> np.ndarray | None:
@@ -51,6 +60,7 @@ def stages(rounds: int) -> list[np.ndarray]:
 
 def _results(followed: Followed, size: int) -> dict[str, Any]:
     returns, successes = (own.reshape(*own.shape[:2], -1, size).mean(-1) for own in followed)
+    mean_return(returns)  # it refuses returns that are not finite
     found = {**estimate(returns), "returns": returns.tolist()}
     if size > 1:
         rounds = successes.shape[-1]

@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from evergym.analysis.adaptation import choose
+from evergym.analysis.adaptation import choose, greedy
 from evergym.analysis.evaluation import Episodes
 from evergym.core.files import data_uri
-from evergym.core.film import write_film
+from evergym.core.film import FILM_SUFFIXES, write_film
 from evergym.core.passes import begin, needed_drift, pass_length, playing
 from evergym.core.policy import Policy
 from evergym.core.simulator import RESET, STEP, Simulator
 from evergym.core.strategy import Strategy
 from evergym.runs.bundled import open_run
+from evergym.runs.outputs import output_file
 from evergym.wrappers.window import Window
 
 _FILE_FPS = 25  # a file keeps every n-th step, to come near this rate
@@ -86,6 +87,7 @@ def watch(
     episodes: int | None = None,
     policy: str = "default",
     strategy: str | None = None,
+    deterministic: bool = False,
     seed: int = 0,
     **changes: Any,
 ) -> None:
@@ -95,24 +97,27 @@ def watch(
 
     Where episodes can last for hours, it shows their start, unless `max_episode_steps` is given.
     Under a drift, it shows a pass of a held-out sequence, by the run's first `strategy`.
+    With `deterministic`, it shows the likeliest actions in place of sampled ones.
     """
     saved = open_run(run)
     seeds = Episodes(episodes=1 if episodes is None else episodes, seed=seed).seeds()
     env = saved.preview(policy, held_out=True, **changes)
+    path = None if out is None else output_file(out, FILM_SUFFIXES, dict(env.task).values())
     with closing(env.simulator()) as simulator:
         every = 1 if out is None else file_stride(simulator)
         if simulator.drift or strategy:
             drift = needed_drift(simulator.drift, "a strategy")
             agent = next(iter(choose(saved.strategies(policy, env), strategy).values()))
+            agent = greedy(agent) if deterministic else agent
             simulator.prepare_to_draw()
             begin(simulator, agent, [seed % len(drift.sequences)], np.random.default_rng(seed))
             pictures = strategy_frames(simulator, agent, range(pass_length(drift, episodes)), every)
         else:
-            plain = saved.policy(policy)
+            plain = saved.policy(policy).greedy() if deterministic else saved.policy(policy)
             plain.network.check_fits(simulator.observation_space, simulator.action_space)
             pictures = frames(simulator, plain, seeds, every)
-        if out is not None:
-            write_film(Path(out).expanduser(), pictures, simulator.fps / every)
+        if path:
+            write_film(path, pictures, simulator.fps / every)
             return
         with closing(Window(simulator.fps, "write a file with --out FILE.gif")) as window:
             for picture in pictures:

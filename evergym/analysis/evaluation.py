@@ -1,13 +1,12 @@
 """Scores a saved policy on fresh episodes."""
 
-import copy
 from os import PathLike
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare
+from evergym.analysis.adaptation import REPEATS, Chosen, choose, compare, greedy
 from evergym.analysis.suites import find_suite
 from evergym.core.algorithm import draw_seeds
 from evergym.core.errors import EvergymError
@@ -16,6 +15,7 @@ from evergym.core.passes import drift_of
 from evergym.core.rollout import Rollout
 from evergym.core.settings import Seed, Settings
 from evergym.runs.bundled import open_run
+from evergym.runs.trainer import mean_return
 
 
 class Episodes(Settings):
@@ -29,7 +29,7 @@ class Episodes(Settings):
 def _statistics(returns: np.ndarray, successes: np.ndarray) -> dict[str, Any]:
     count = len(returns)
     return {
-        "mean": float(returns.mean()),
+        "mean": mean_return(returns),
         "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,
         "median": float(np.median(returns)),
         "success_rate": float(successes.mean()),
@@ -62,7 +62,10 @@ def evaluate(
 
     Where the environment drifts, each of the run's strategies makes `repeats` (50) passes, of
     `episodes` each, through each held-out sequence. `strategies` names some of them, or is a dict
-    that adds your own. They sample actions as in training, unless `deterministic`.
+    that adds your own.
+
+    A policy or a strategy that sampled its actions in training does so here, unless
+    `deterministic` asks for the likeliest ones.
     """
     saved = open_run(run)
     env = saved.environment(policy, held_out=True, **changes)
@@ -72,7 +75,7 @@ def evaluate(
         "task": env.task.model_dump(mode="json", exclude_defaults=True),
         "options": dict(env.options),
     }
-    if drift_of(env) or deterministic or (strategies, repeats, tracking_rate) != (None, None, None):
+    if drift_of(env) or (strategies, repeats, tracking_rate) != (None, None, None):
         if suite:
             raise EvergymError(
                 "a suite fixes its tasks, so it cannot follow a drift; try --wrap none"
@@ -83,13 +86,12 @@ def evaluate(
             REPEATS if repeats is None else repeats,
         )
         if deterministic:
-            chosen = {name: copy.copy(own) for name, own in chosen.items()}
-            for own in chosen.values():
-                own.deterministic = True
+            chosen = {name: greedy(strategy) for name, strategy in chosen.items()}
         return about | compare(env, chosen, repeats, episodes, seed, threads)
-    agent = saved.policy(policy)
+    agent = saved.policy(policy).greedy() if deterministic else saved.policy(policy)
     test, each = None if suite is None else find_suite(suite, env.task), 1
-    if test and ("max_episode_steps" in changes or (episodes is not None and not test.names)):
+    has_limit = changes.get("max_episode_steps") is not None
+    if test and (has_limit or (episodes is not None and not test.names)):
         raise EvergymError("a suite sets its own episodes and their length")
     if not test or test.names:
         each = Episodes(episodes=100 if episodes is None else episodes, seed=seed).episodes

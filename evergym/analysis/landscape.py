@@ -147,7 +147,8 @@ def landscape(
     )
     values, env = chosen.values(agent), saved.preview(policy, **changes)
     suffixes = FILM_SUFFIXES if len(values) == 3 else PICTURE_SUFFIXES
-    path = saved.output(out, "-".join(["landscape", *map(str, chosen.weights)]), suffixes)
+    stem = "-".join(["landscape", *map(str, chosen.weights)])
+    path = saved.output(out, stem, suffixes, dict(env.task).values())
 
     rollout, shape = Rollout(env, threads), [len(own) for own in values[::-1]]
     fitness, tasks = np.empty(np.prod(shape), np.float32), [env.task] * len(seeds)

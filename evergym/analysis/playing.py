@@ -11,7 +11,7 @@ from evergym.core.errors import EvergymError
 from evergym.core.settings import Seed, Settings
 from evergym.core.simulator import RESET, STEP, Simulator
 from evergym.registry.environments import environment, full_id
-from evergym.runs.config import models, sort_settings
+from evergym.runs.config import listed_wrappers, models, sort_settings
 from evergym.wrappers.window import Window
 
 _TURN_FPS = 60
@@ -48,7 +48,7 @@ def play(
     `changes` are task fields and options.
     """
     tables, returns = sort_settings(changes, models(None, full_id(env))), []
-    made = environment(env, tables["task"], wrap=wrap, **tables["options"])
+    made = environment(env, tables["task"], wrap=listed_wrappers(wrap), **tables["options"])
     sitting = _Sitting(seed=seed, speed=speed)
     with closing(made.simulator()) as simulator:
         if not (keys := simulator.keys or tuple(map(" ".join, simulator.levers))):

@@ -16,10 +16,10 @@ from evergym.analysis.evaluation import Episodes
 from evergym.analysis.pages import SUFFIXES, write_page
 from evergym.analysis.seeds import interquartile, pooled, seed_groups
 from evergym.core.errors import EvergymError
-from evergym.core.files import check_suffix
 from evergym.core.jobs import Job, share_reaching
 from evergym.core.rollout import Rollout
 from evergym.registry.environments import default_task, task_type
+from evergym.runs.outputs import is_same_file, output_file
 from evergym.runs.saved import Run
 
 _MAX_FILMS = 4
@@ -119,14 +119,9 @@ def report(
     if not runs:
         raise EvergymError("a report needs at least one run")
     saved, alone = [Run(run) for run in runs], len(runs) == 1
-    path = (
-        Path(out).expanduser()
-        if out
-        else saved[0].folder.report
-        if alone
-        else Path("comparison.html")
-    )
-    check_suffix(path, SUFFIXES)
+    path = Path(out or (saved[0].folder.report if alone else "comparison.html")).expanduser()
+    if not (alone and is_same_file(path, saved[0].folder.report)):
+        output_file(path, SUFFIXES)
     if empty := [run for run in saved if not run.metrics]:
         raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
     groups = seed_groups(saved)

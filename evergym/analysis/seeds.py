@@ -1,6 +1,7 @@
 """Runs that differ only in their seed, and their interquartile means (Agarwal et al. 2021)."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,21 @@ def _names(runs: Sequence[Run]) -> list[str]:
     return [algorithm, f"{algorithm} on {env}", folder.name, str(runs[0].path)]
 
 
+def _without_seed(run: Run) -> str:
+    """A run's settings, less its seed and the constants that `hide` drew from that seed."""
+    config = run.config
+    origin = config.origin.replace(module=None)
+    return config.replace(seed=0, task=config.task | origin.constants, origin=origin).fingerprint()
+
+
 def seed_groups(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Each has the plainest name that tells it apart. A seed counts once in a group."""
-    found: dict[tuple[bytes, int], list[Run]] = {}
-    seen: list[bytes] = []
+    found: dict[tuple[str, int], list[Run]] = {}
+    repeats: Counter[tuple[str, int]] = Counter()
     for run in {run.path.resolve(): run for run in runs}.values():
-        seen.append(config := run.config.to_toml())
-        found.setdefault((run.config.replace(seed=0).to_toml(), seen.count(config)), []).append(run)
+        settings = _without_seed(run)
+        repeats[settings, run.config.seed] += 1
+        found.setdefault((settings, repeats[settings, run.config.seed]), []).append(run)
     choices = list(map(_names, found.values()))
     names = [name for own in choices for name in set(own)]
     return {

@@ -66,7 +66,8 @@ def state_graph(
         raise EvergymError(
             f"the policy of {saved.path} has no memory, so it has no states; train with --recurrent"
         )
-    path, env = saved.output(out, "state-graph", PICTURE_SUFFIXES), saved.preview(policy, **changes)
+    env = saved.preview(policy, **changes)
+    path = saved.output(out, "state-graph", PICTURE_SUFFIXES, dict(env.task).values())
     rollout, rng = Rollout(env), np.random.default_rng(chosen.seed)
     played = rollout.record([Job(agent, env.task, seed) for seed in chosen.seeds()])
     seen = np.concatenate([episode.observations[:-1] for episode in played])

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from evergym.core.errors import EvergymError
-from evergym.core.files import FORMAT, check_format, check_suffix
+from evergym.core.files import FORMAT, check_format
+from evergym.core.json_files import read_json, write_json
 from evergym.core.settings import Settings
 from evergym.core.task import Suite, Task
 from evergym.registry.environments import full_id, task_type
-from evergym.runs.config import episode_limit
-from evergym.runs.folder import read_json, write_json
+from evergym.runs.outputs import output_file
 from evergym.runs.saved import Run
 
 MAX_TESTS, _MAX_FILE_BYTES = 10_000, 50_000_000
@@ -38,7 +38,7 @@ def _of_run(run: Run, unsolved: bool) -> SuiteFile:
     tests = {name: c["task"] for name, c in courses_of(run).items() if c["solved"] or unsolved}
     if not tests:
         raise EvergymError(f"{run.path} solved no course; export-suite --all takes the others")
-    limit = run.config.max_episode_steps or episode_limit(run.config.env)
+    limit = run.config.environment().max_steps
     return SuiteFile(env=run.config.env, max_episode_steps=limit, tests=tests)
 
 
@@ -47,7 +47,7 @@ def export_suite(
 ) -> Path:
     """Write a POET run's solved courses, hardest first, to a JSON file that `evaluate` takes."""
     saved = Run(run)
-    check_suffix(path := Path(out or saved.path / "suite.json").expanduser(), [".json"])
+    path = output_file(out or saved.path / "suite.json", [".json"])
     suite = _of_run(saved, unsolved)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_json(path, suite.model_dump())

@@ -1,4 +1,4 @@
-"""Reads a TOML file of settings, within limits."""
+"""Reads a TOML file of settings, within limits, and spells the values that TOML lacks."""
 
 import re
 import tomllib
@@ -13,6 +13,32 @@ MAX_DEPTH = 32
 # tomllib's time and memory grow as the square of a dotted key's length.
 _PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*+{_PART}[ \t]*+){{{MAX_DEPTH}}}")
+
+
+def to_toml_value(value: Any, keep_tuples: bool = False) -> Any:
+    """Spell None as `{"$none" = true}` and, if asked, a tuple as `{"$tuple" = [...]}`."""
+    match value:
+        case None:
+            return {"$none": True}
+        case dict():
+            return {key: to_toml_value(part, keep_tuples) for key, part in value.items()}
+        case list() | tuple():
+            parts = [to_toml_value(part, keep_tuples) for part in value]
+            return {"$tuple": parts} if keep_tuples and isinstance(value, tuple) else parts
+    return value
+
+
+def _from_toml_value(value: Any) -> Any:
+    match value:
+        case {"$none": True, **others} if not others:
+            return None
+        case {"$tuple": list(parts), **others} if not others:
+            return tuple(map(_from_toml_value, parts))
+        case dict():
+            return {key: _from_toml_value(part) for key, part in value.items()}
+        case list():
+            return [_from_toml_value(part) for part in value]
+    return value
 
 
 def check_depth(value: Any, source: object) -> None:
@@ -39,4 +65,4 @@ def read_toml(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise EvergymError(f"{path} is not a UTF-8 TOML file: {error}") from None
     check_depth(data, path)
-    return data
+    return {name: _from_toml_value(value) for name, value in data.items()}

@@ -13,11 +13,11 @@ from evergym.analysis.suites import courses_of
 from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.figures import save_figure
+from evergym.core.json_files import write_json
 from evergym.core.task import Task
 from evergym.experiments.series import Plan, train_series
 from evergym.registry.environments import task_type
 from evergym.runs.config import algorithm_type
-from evergym.runs.folder import write_json
 from evergym.runs.saved import Run
 
 _CONTROLS = {

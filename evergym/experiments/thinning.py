@@ -1,6 +1,5 @@
 """The reward-thinning experiment: one run for each spacing of the rewards, and a plot."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from evergym.analysis.evaluation import evaluate
 from evergym.analysis.report import report
 from evergym.core.errors import EvergymError
 from evergym.core.figures import save_figure
-from evergym.core.files import write_atomically
+from evergym.core.json_files import write_json
 from evergym.experiments.series import Plan, train_series
 from evergym.runs.saved import Run
 
@@ -75,7 +74,7 @@ def thinning(
     for k, run in runs.items():
         found = evaluate(run, _EPISODES, threads=running.get("threads"))
         results[k] = {key: found[key] for key in ("mean_level", "level_error", "share_reaching")}
-    write_atomically(parent / "thinning.json", json.dumps(results, indent=1).encode())
+    write_json(parent / "thinning.json", results)
     save_figure(_plot(runs, results, f"{algorithm} on {env}"), parent / "thinning.png")
     if running.get("report", True):
         report(*runs.values(), out=parent / "comparison.html")

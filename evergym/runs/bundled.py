@@ -10,7 +10,7 @@ from evergym.core.policy_files import BUNDLED, find_policies
 from evergym.core.strategy import Frozen, Strategy
 from evergym.registry import plugins
 from evergym.registry.environments import default_task, variant
-from evergym.runs.config import RunConfig, episode_limit
+from evergym.runs.config import RunConfig
 from evergym.runs.saved import Run
 
 
@@ -22,7 +22,6 @@ class Bundled(Run):
             raise EvergymError(f"{env_id} comes with no trained policy; train one")
         self.path = bundle
         parts: dict[str, Any] = {
-            "max_episode_steps": episode_limit(env_id),
             "options": dict(variant(env_id).bundle_options),
             "task": dict(default_task(env_id)),
         }

@@ -1,17 +1,21 @@
 """A run's complete configuration, from defaults, a preset, a file and the caller, in that order."""
 
+import json
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self, cast
 
 import gymnasium as gym
 import numpy as np
 import tomli_w
 from pydantic import BeforeValidator, Field
 
-from evergym.core.config_files import check_depth, read_toml
+from evergym.core.config_files import check_depth, read_toml, to_toml_value
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
+from evergym.core.policy import Policy
+from evergym.core.policy_files import find_policies
 from evergym.core.settings import Seed, Settings
 from evergym.core.task import Task
 from evergym.registry import environments, plugins
@@ -25,8 +29,15 @@ _EPISODE_LIMIT = 10_000  # for an id that has none, since an episode must end to
 _TABLES = ("settings", "options", "task")
 
 
+def listed_wrappers(wrap: Any) -> Any:
+    """Make a list of one wrapper. None and "none" stand for no wrappers."""
+    if not wrap or wrap in ("none", ["none"], ("none",)):
+        return []
+    return [wrap] if isinstance(wrap, str) or callable(wrap) else wrap
+
+
 def _as_text(wrap: Any) -> Any:
-    wrappers = [wrap] if isinstance(wrap, str) or callable(wrap) else wrap
+    wrappers = listed_wrappers(wrap)
     if not isinstance(wrappers, list | tuple):
         return wrap
     if any(callable(own) and not isinstance(own, Named) for own in wrappers):
@@ -57,39 +68,118 @@ class RunSettings(Settings):
     eval_episodes: int = Field(16, ge=1, le=100_000, description="episodes in each evaluation")
 
 
+class Origin(Settings):
+    """How a run was asked for, where its settings do not show that. The manifest holds it."""
+
+    module: str | None = Field(None, pattern=r"^[\w.-]+$")
+    """That of a `module:id`. It is named in messages, and is never imported."""
+
+    hide: float = 0
+    constants: dict[str, float] = Field(default_factory=dict)
+    """The task's constants before `hide` moved them."""
+
+
 class RunConfig(RunSettings):
+    """`max_episode_steps` is None unless the caller, a file or a preset gave one."""
+
     algorithm: str
     env: str = Field(pattern="^[^:]*$")  # with a colon, Gymnasium would import a module
     settings: dict[str, Any]
     options: dict[str, Any]
     task: dict[str, Any]
+    origin: Origin = Field(default_factory=Origin)
+
+    def check_registered(self) -> None:
+        if self.env in gym.registry or self.env.startswith("evergym/"):
+            return
+        module = self.origin.module or "MODULE"
+        source = f"`import {module}`" if self.origin.module else "importing its module"
+        raise EvergymError(
+            f"the run's environment {self.env} is registered by {source}, and a run never imports "
+            f"anything: give eval or watch --env {module}:{self.env}, or in Python import it "
+            f"first, as in python -c \"import {module}, evergym; evergym.resume('DIR')\""
+        )
 
     def environment(
         self, task: Task | Mapping[str, Any] | None = None, **options: Any
     ) -> Environment:
         """The run's environment or, with arguments, another task or other options in it."""
-        own = environments.task_type(environments.full_id(self.env))(**self.task)
-        limit, options = self.max_episode_steps, self.options | options
-        return environments.environment(self.env, own.updated(task), limit, self.wrap, **options)
+        self.check_registered()
+        env_id = environments.full_id(self.env)
+        task = environments.task_type(env_id)(**self.task).updated(task)
+        limit = self.max_episode_steps
+        if limit is None and gym.spec(env_id).max_episode_steps is None:
+            limit = _EPISODE_LIMIT
+        return environments.environment(env_id, task, limit, self.wrap, **self.options | options)
+
+    def without_default_limit(self) -> Self:
+        """Drop a step limit that is the id's, and that the run would have had anyway."""
+        if self.env not in gym.registry or self.max_episode_steps != episode_limit(self.env):
+            return self
+        unlimited = self.replace(max_episode_steps=None)
+        is_same = unlimited.replace(wrap=()).environment().max_steps == self.max_episode_steps
+        return unlimited if is_same else self
+
+    def fingerprint(self) -> str:
+        """Text that is equal for equal settings, whatever their order."""
+        return json.dumps(self.model_dump(exclude={"preset"}), sort_keys=True, default=repr)
+
+    def completed(self) -> Self:
+        """Check each table against its class, and fill in the defaults."""
+        known = models(self.algorithm, self.env)
+        tables = [table for table in _TABLES if table in known]
+        return self.replace(**{name: dict(known[name](**getattr(self, name))) for name in tables})
+
+    def _none_by_default(self, table: str) -> set[str]:
+        """The names in a table that are None when a file leaves them out."""
+        model = models(self.algorithm, self.env).get(table)
+        fields = model.model_fields if model else {}
+        names = {name for name, field in fields.items() if field.default is None}
+        if table == "task":
+            task = environments.default_task(self.env)
+            starts = dict(task), dict(task.simplest())
+            return {name for name in names if all(start[name] is None for start in starts)}
+        return names
 
     def to_toml(self) -> bytes:
-        def present(table: dict[str, Any]) -> dict[str, Any]:
-            return {
-                k: present(v) if isinstance(v, dict) else v
-                for k, v in table.items()
-                if v is not None
-            }
-
         # Every setting is written out, so no later change to a preset can alter the run.
-        data = {"algorithm": self.algorithm, "env": self.env, **dict(self), "preset": "none"}
+        data: dict[str, Any] = {"algorithm": self.algorithm, "env": self.env}
+        for name in RunSettings.model_fields:
+            if (value := getattr(self, name)) is not None:
+                data[name] = value
+        data["preset"] = "none"
+        for table in _TABLES:
+            implied = self._none_by_default(table)
+            # No class of ours turns another package's options back into tuples.
+            keep_tuples = table == "options" and environments.options_type(self.env) is None
+            data[table] = {
+                name: to_toml_value(value, keep_tuples)
+                for name, value in getattr(self, table).items()
+                if value is not None or name not in implied
+            }
         try:
-            return tomli_w.dumps(present(data)).encode()
+            return tomli_w.dumps(data).encode()
         except TypeError as error:
             raise EvergymError(f"an option cannot be saved with the run: {error}") from None
 
 
 def episode_limit(env_id: str) -> int:
     return gym.spec(env_id).max_episode_steps or _EPISODE_LIMIT
+
+
+def starting_policy(config: RunConfig, name: str) -> Policy:
+    """Load the policy that `start_from` names, and check that it fits the environment."""
+    with closing(config.environment().simulator()) as probe:
+        bundle = probe.bundle or environments.variant(config.env).bundle
+        files = find_policies(name, "start_from", bundle)
+        if len(files) > 1:
+            raise EvergymError(f"start_from takes one policy, and {name!r} names {len(files)}")
+        policy = Policy.load(files[0])
+        try:
+            policy.network.check_fits(probe.observation_space, probe.action_space)
+        except EvergymError as error:
+            raise EvergymError(f"cannot start from {name!r}: {error}") from None
+    return policy
 
 
 def algorithm_type(name: str) -> type[Algorithm]:
@@ -167,7 +257,23 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
         if (named := saved.pop(key, names[0])) not in names:
             raise EvergymError(f"{file} is for {key} {named!r}, not {names[0]!r}")
     layers = [sort_settings(saved, known), sort_settings(given, known)]
-    preset = RunSettings(**layers[0]["run"] | layers[1]["run"]).preset
+    origin = Origin(module=env.rpartition(":")[0] or None)
+    config = _layered(algorithm, env_id, layers, origin)
+    # A preset that starts from a policy has that policy's network already.
+    if config.start_from and any("start_from" in layer["run"] for layer in layers):
+        policy = starting_policy(config, config.start_from)
+        fitting = sort_settings({"settings": algorithm_type(algorithm).settings_for(policy)}, known)
+        config = _layered(algorithm, env_id, [fitting, *layers], origin)
+    return config
+
+
+def _layered(
+    algorithm: str, env_id: str, layers: list[dict[str, Any]], origin: Origin
+) -> RunConfig:
+    """Lay each layer of settings over the one before, and the first over the preset."""
+    known = models(algorithm, env_id)
+    chosen = {name: value for layer in layers for name, value in layer["run"].items()}
+    preset = RunSettings(**chosen).preset
     presets = environments.presets(env_id, algorithm)
     if preset not in presets:
         raise unknown(f"{algorithm} preset", preset, presets)
@@ -185,11 +291,15 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
         task = task.updated(layer["task"])
     run: dict[str, Any] = dict(RunSettings(**merged.pop("run")))
     run["minutes"] = run["minutes"] or (None if run["steps"] else DEFAULT_MINUTES)
-    run["max_episode_steps"] = run["max_episode_steps"] or episode_limit(env_id)
     if run["hide"]:  # the saved config holds the constants that came of it
-        task, run["hide"] = _hidden(task, run["hide"], run["seed"]), 0
+        constants = {name: getattr(task, name) for name in task.constants}
+        origin = origin.replace(hide=run["hide"], constants=constants)
+        task = _hidden(task, run["hide"], run["seed"])
+        run["hide"] = 0
     tables: dict[str, Any] = {
         table: dict(known[table](**values)) if table in known else values
         for table, values in merged.items()
     }
-    return RunConfig(algorithm=algorithm, env=env_id, task=dict(task), **(run | tables))
+    return RunConfig(
+        algorithm=algorithm, env=env_id, task=dict(task), origin=origin, **run | tables
+    )

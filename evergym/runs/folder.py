@@ -13,7 +13,9 @@ from typing import Any
 from evergym.core.config_files import read_toml
 from evergym.core.errors import EvergymError
 from evergym.core.files import FORMAT, check_format, pack, unpack, write_atomically, writing
-from evergym.runs.config import RunConfig
+from evergym.core.json_files import read_json, to_json, write_json
+from evergym.registry import plugins
+from evergym.runs.config import DEFAULT_MINUTES, Origin, RunConfig
 
 _RECORDED_PACKAGES = ("evergym", "gymnasium", "numba", "numpy")
 
@@ -31,12 +33,10 @@ class RunFolder:
         self.policies = self.path / "policies"
         self.tensorboard = self.path / "tensorboard"
 
-    def check_unused(self) -> None:
-        if self.config.exists() and self.manifest.exists():
-            raise EvergymError(
-                f"{self.path} already holds a run; resume it, or choose another folder"
-            )
-        ours = (
+    @property
+    def entries(self) -> tuple[Path, ...]:
+        """The files and folders that a run writes, apart from its manifest."""
+        return (
             self.config,
             self.checkpoint,
             self.previous,
@@ -46,12 +46,35 @@ class RunFolder:
             self.policies,
             self.tensorboard,
         )
-        taken = [path for path in ours if path.exists()]
+
+    def holds_run(self) -> bool:
+        return self.manifest.is_file() and self.config.is_file()
+
+    def check_unused(self) -> None:
+        if self.holds_run():
+            raise EvergymError(
+                f"{self.path} already holds a run; resume it, or choose another folder"
+            )
+        taken = [path for path in self.entries if path.exists()]
         # A manifest alone is ours if a run was killed as it began.
         if self.manifest.exists() and b'"evergym"' not in self.manifest.read_bytes():
             taken.append(self.manifest)
         if taken:
             raise EvergymError(f"{self.path} already holds {taken[0].name}; choose another folder")
+
+    def check_unused_or_same(self, config: RunConfig) -> None:
+        """Refuse the folder unless it is free, or holds the very run that `config` describes."""
+        if not self.holds_run():
+            self.check_unused()
+            return
+        saved, wanted = (
+            each.replace(origin=Origin()).completed().without_default_limit().fingerprint()
+            for each in (self.read_config(), config)
+        )
+        if saved != wanted:
+            raise EvergymError(
+                f"{self.path} already holds a run with other settings; choose another folder"
+            )
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -67,22 +90,37 @@ class RunFolder:
         finally:
             lock.release()
 
-    def create(self, config: bytes) -> None:
+    def create(self, config: RunConfig) -> None:
         self.check_unused()
-        versions = {name: metadata.version(name) for name in _RECORDED_PACKAGES}
-        write_json(
-            self.manifest, {"format": FORMAT, "python": platform.python_version(), **versions}
-        )
-        self.write_config(config)
+        text = config.to_toml()
+        manifest = {
+            "format": FORMAT,
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in _RECORDED_PACKAGES},
+            "origin": config.origin.model_dump(exclude_defaults=True),
+        }
+        write_json(self.manifest, manifest)
+        self.write_config(text)
 
     def write_config(self, config: bytes) -> None:
         write_atomically(self.config, config)
 
     def read_config(self) -> RunConfig:
-        if not (self.manifest.is_file() and self.config.is_file()):
+        if not self.holds_run():
             raise EvergymError(f"{self.path} holds no run")
-        check_format(read_json(self.manifest).get("format"), self.path)
-        return RunConfig(**read_toml(self.config))
+        manifest = read_json(self.manifest)
+        check_format(manifest.get("format"), self.path)
+        values = {"settings": {}, "options": {}, "task": {}} | read_toml(self.config)
+        try:
+            config = RunConfig(**values | {"origin": manifest.get("origin", {})})
+            if f"evergym/{config.env}" in plugins.families():
+                config = config.replace(env=f"evergym/{config.env}")
+            if not (config.minutes or config.steps):
+                config = config.replace(minutes=DEFAULT_MINUTES)
+            # The runs that have no origin wrote their id's step limit as if it had been given.
+            return config if "origin" in manifest else config.without_default_limit()
+        except EvergymError as error:
+            raise EvergymError(f"{self.config}: {error}") from None
 
     def read_checkpoint(self) -> dict[str, Any] | None:
         try:
@@ -99,7 +137,7 @@ class RunFolder:
         """Log `rows` after the metrics' first `logged` bytes, then save. Returns their length."""
         with writing(self.metrics), self.metrics.open("ab") as file:
             file.truncate(min(logged, file.tell()))
-            file.write("".join(json.dumps(row) + "\n" for row in rows).encode())
+            file.write("".join(to_json(row) + "\n" for row in rows).encode())
             file.flush()
             os.fsync(file.fileno())
         logged = self.metrics.stat().st_size
@@ -127,14 +165,3 @@ class RunFolder:
         for name, content in files.items():
             if not self.policy(name).exists() or self.policy(name).read_bytes() != content:
                 write_atomically(self.policy(name), content)
-
-
-def write_json(path: Path, data: Mapping[str, Any]) -> None:
-    write_atomically(path, json.dumps(data, indent=1).encode() + b"\n")
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise EvergymError(f"{path} is damaged: {error}") from None

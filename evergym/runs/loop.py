@@ -1,6 +1,5 @@
 """The training loop: budget, checkpoints, callbacks and signals."""
 
-import json
 import signal
 import threading
 import time
@@ -8,9 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-import numpy as np
-
-from evergym.runs.folder import RunFolder, write_json
+from evergym.core.json_files import portable, write_json
+from evergym.runs.folder import RunFolder
 from evergym.runs.progress import progress_bar
 from evergym.runs.tensorboard import EventLog
 from evergym.runs.trainer import Trainer
@@ -53,8 +51,9 @@ class _Recorder:
 
     def save(self) -> None:
         trainer = self.trainer
+        policies = trainer.policy_files()  # first, as it refuses weights that are not finite
         trainer.logged = self.folder.write_checkpoint(trainer.state(), self.rows, trainer.logged)
-        self.folder.write_policies(trainer.policy_files())
+        self.folder.write_policies(policies)
         self._events = self._events or EventLog(self.folder.tensorboard)
         self._events.write([*self._earlier, *self.rows], self._started)
         self._earlier, self.rows, self.saved_at = [], [], time.monotonic()
@@ -73,7 +72,7 @@ def run(trainer: Trainer, folder: RunFolder, callbacks: Sequence[Callback], prog
     ):
         start, wanted = time.monotonic() - trainer.seconds, True
         while wanted and trainer.budget_spent < 1 and not interrupted.is_set():
-            metrics = json.loads(json.dumps(trainer.iterate(), default=np.generic.item))
+            metrics = portable(trainer.iterate())
             trainer.seconds = time.monotonic() - start
             row = {
                 "iteration": trainer.iteration,

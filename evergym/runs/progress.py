@@ -2,13 +2,31 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import IO, Any, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 _LINE_SECONDS = 30
+
+
+class _ForgivingStream:
+    """Drops what a stream cannot take, so that a closed pipe or terminal never ends the work."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> None:
+        with suppress(OSError, ValueError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError, ValueError):
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def format_score(value: float, digits: int = 3) -> str:
@@ -32,7 +50,9 @@ def _status(row: dict[str, Any]) -> str:
 @contextmanager
 def progress_bar(title: str, shown: bool) -> Iterator[Callable[[float, dict[str, Any]], None]]:
     """Gives a function that takes the share of the budget spent, and the latest metrics."""
-    console, last_line = Console(stderr=True, quiet=not shown), time.monotonic()
+    stream = cast(IO[str], _ForgivingStream(Console(stderr=True).file))
+    console = Console(file=stream, quiet=not shown)
+    last_line = time.monotonic()
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(20),

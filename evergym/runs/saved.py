@@ -1,6 +1,7 @@
 """A run, read back from its folder."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
@@ -8,16 +9,40 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
+from gymnasium.envs.registration import load_env_creator
+
+from evergym.core.algorithm import Agent
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError, unknown
-from evergym.core.files import check_suffix, unpack
+from evergym.core.files import unpack
+from evergym.core.json_files import read_json
 from evergym.core.network import Network
 from evergym.core.policy import Policy
 from evergym.core.strategy import Frozen, Strategy
 from evergym.registry.environments import default_task, full_id, options_type, variant
-from evergym.runs.config import episode_limit, models, sort_settings
-from evergym.runs.folder import RunFolder, read_json
+from evergym.runs.config import RunConfig, models, sort_settings
+from evergym.runs.folder import RunFolder
+from evergym.runs.outputs import output_file
 from evergym.runs.trainer import Trainer
+
+
+def _shared_options(config: RunConfig, env_id: str) -> dict[str, Any]:
+    """Those of a run's options that another id takes too."""
+    if env_id == config.env:
+        return config.options
+    if model := options_type(env_id):
+        names = set(model.model_fields)
+    else:
+        spec = gym.spec(env_id)
+        entry_point: Any = spec.entry_point
+        creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+        parameters = inspect.signature(creator).parameters
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        if takes_any and options_type(config.env) is None:
+            return config.options
+        names = {*parameters, *spec.kwargs, *inspect.signature(gym.make).parameters}
+    return {name: value for name, value in config.options.items() if name in names}
 
 
 class Run:
@@ -44,13 +69,34 @@ class Run:
         """A row for each iteration."""
         return self.folder.read_metrics(self._checkpoint["logged"])
 
+    def _is_default(self, name: str) -> bool:
+        """Whether the policy of this name is the one that loads by default."""
+        file = self.folder.policy(name)
+        default = self.folder.policy("default")
+        return file.exists() and default.exists() and file.read_bytes() == default.read_bytes()
+
+    def written_summary(self) -> dict[str, Any] | None:
+        """That of summary.json, unless there is none or the run has moved on since."""
+        if not self.folder.summary.exists():
+            return None
+        summary = read_json(self.folder.summary)
+        is_current = summary.get("steps") == self._checkpoint["steps"]
+        return summary if is_current and self._is_default(summary.get("policy", "")) else None
+
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """That of summary.json or, if the run has moved on since, one made from the checkpoint."""
-        saved = read_json(self.folder.summary) if self.folder.summary.exists() else {}
-        if saved.get("steps") == self._checkpoint["steps"]:
-            return saved
-        return Trainer(self.config, None, self._checkpoint).summarise()
+        """That of summary.json or, if the run has moved on since, one made from the checkpoint.
+
+        Either way, its score is that of the default policy.
+        """
+        if summary := self.written_summary():
+            return summary
+        trainer = Trainer(self.config, None, self._checkpoint)
+        if "default" not in self.policy_names:
+            return trainer.summarise()
+        names = list(trainer.algorithm.agents())
+        name = next(filter(self._is_default, names), names[0])
+        return trainer.summarise((name, Agent(self.policy(), self.environment().task)))
 
     @property
     def policy_names(self) -> list[str]:
@@ -64,7 +110,8 @@ class Run:
         return self.folder.policy(name)
 
     def _task_of(self, policy: str) -> Any:
-        return unpack(self._policy_file(policy))["task"]
+        """A policy that the user saved into the run has no task, and so gets the run's."""
+        return unpack(self._policy_file(policy)).get("task", self.config.task)
 
     def policy(self, name: str = "default") -> Policy:
         return Policy.load(self._policy_file(name))
@@ -100,22 +147,21 @@ class Run:
     ) -> Environment:
         """A policy's own environment and task or, with `env`, another id's.
 
+        Another id keeps a step limit that the run was given, and the options that it takes too.
         `changes` are to task fields, options, `wrap` or `max_episode_steps`. With `held_out`, an id
         that drifts follows its test sequences.
         """
         config = self.config.replace(task=self._task_of(policy))
         if env:
             env = full_id(env)
-            task, limit = dict(default_task(env)), episode_limit(env)
-            fields = getattr(options_type(env), "model_fields", ())
-            options = {name: value for name, value in config.options.items() if name in fields}
-            config = config.replace(env=env, task=task, options=options, max_episode_steps=limit)
+            options = _shared_options(config, env)
+            config = config.replace(env=env, task=dict(default_task(env)), options=options)
         if held_out:
             config = config.replace(options={**config.options, **variant(config.env).held_out})
         if (limit := changes.pop("max_episode_steps", None)) is not None:
             config = config.replace(max_episode_steps=limit)
         if "wrap" in changes:
-            config = config.replace(wrap=changes.pop("wrap") or ())
+            config = config.replace(wrap=changes.pop("wrap"))
         tables = sort_settings(changes, models(None, config.env))
         return config.environment(tables["task"], **tables["options"])
 
@@ -128,11 +174,14 @@ class Run:
         return env
 
     def output(
-        self, out: str | Path | bool | None, stem: str, suffixes: Sequence[str]
+        self,
+        out: str | Path | bool | None,
+        stem: str,
+        suffixes: Sequence[str],
+        inputs: Iterable[object] = (),
     ) -> Path | None:
         """Where a picture goes: to `out`, or with True to the run's folder."""
         if not out:
             return None
-        path = self.path / f"{stem}{suffixes[0]}" if out is True else Path(out).expanduser()
-        check_suffix(path, suffixes)
-        return path
+        path = self.path / f"{stem}{suffixes[0]}" if out is True else out
+        return output_file(path, suffixes, inputs)

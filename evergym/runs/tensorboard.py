@@ -9,7 +9,7 @@ def _scalars(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float
     for name, value in row.items():
         if isinstance(value, dict):
             yield from _scalars(value, f"{prefix}{name}/")
-        elif value is not None:
+        elif isinstance(value, int | float):
             yield prefix + name, value
 
 

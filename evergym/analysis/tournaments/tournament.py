@@ -16,7 +16,6 @@ from evergym.analysis.tournaments.entrants import TRAITS, Arena, Entrant, enter,
 from evergym.analysis.tournaments.page import write_tournament
 from evergym.core.environment import Environment, thread_count
 from evergym.core.errors import EvergymError
-from evergym.core.files import check_suffix
 from evergym.core.game import GameOptions
 from evergym.core.matches import Heat, play_heat, results
 from evergym.core.policy_files import is_bundled
@@ -24,6 +23,7 @@ from evergym.core.settings import Seed, Settings
 from evergym.core.workers import current_workers
 from evergym.registry import environments
 from evergym.runs.config import models, sort_settings
+from evergym.runs.outputs import output_file
 from evergym.runs.progress import progress_bar
 from evergym.runs.saved import Run
 
@@ -144,11 +144,11 @@ def tournament(
     """
     sizes = {"population": population, "epochs": epochs, "epoch_games": epoch_games}
     rules = Rules(games=games, rounds=rounds, bouts=bouts, seed=seed, **sizes)
-    if page := out and Path(out).expanduser():
-        check_suffix(page, SUFFIXES)
     if play_all and not evolve:
         raise EvergymError("play_all is a way to evolve; add evolve")
     names = [agent if isinstance(agent, str) else agent.__fspath__() for agent in agents]
+    inputs = [path for name in names if not is_bundled(name) for path, _ in sources(name)]
+    page = output_file(out, SUFFIXES, inputs) if out else None
     arena, bodies = _arena(names, env, changes)
     count = len(entrants := enter(names, arena, bodies))
     if evolve and population < count:
