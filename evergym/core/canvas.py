@@ -8,6 +8,7 @@ from importlib import resources
 import numpy as np
 
 from evergym.core.errors import EvergymError
+from evergym.core.install import pip_command
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 import pygame
@@ -19,7 +20,8 @@ _POINTS_PER_PIXEL = 11 / 16  # of the default font's height
 if not getattr(pygame, "IS_CE", False):
     raise EvergymError(
         "the package pygame has overwritten pygame-ce, which evergym draws with: "
-        "run `pip uninstall pygame pygame-ce`, then `pip install pygame-ce`"
+        f"run `{pip_command('uninstall', '-y', 'pygame', 'pygame-ce')} "
+        f"&& {pip_command('install', 'pygame-ce')}`"
     )
 
 

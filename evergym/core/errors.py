@@ -19,6 +19,8 @@ def unknown(what: str, name: object, known: Iterable[str]) -> EvergymError:
 
 
 def missing_extra(feature: str, extra: str) -> EvergymError:
-    return EvergymError(
-        f'{feature} needs an extra: run `pip install ".[{extra}]"` in evergym\'s folder'
-    )
+    """Returns the error for a feature whose extra is not installed, with the command to run."""
+    from evergym.core.install import extra_command  # here, to keep `import evergym` quick
+
+    needs = "the box2d extra and a C++ compiler" if extra == "box2d" else f"the {extra} extra"
+    return EvergymError(f"{feature} needs {needs}: run `{extra_command(extra)}`")
