@@ -1,30 +1,25 @@
-# Each target sets up what it needs in .venv, with the versions in constraints.txt.
-PYTHON ?= python3
+# Each target first sets up what it needs in .venv, with the versions in constraints.txt.
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint
+.PHONY: demo test lint venv install install-dev
 
-demo: .venv/.base
+demo: install
 	$(BIN)/evergym demo $(ARGS)
 
-test: .venv/.dev
+test: install-dev
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
-lint: .venv/.dev
+lint: install-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("evergym needs Python 3.11 or later: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+venv:
+	@sh scripts/make_venv.sh
 
-.venv/.base: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e .
-	@touch $@
+install: venv
+	@$(BIN)/python scripts/install.py .
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) -e ".[dev]"
-	@touch $@ .venv/.base
+install-dev: venv
+	@$(BIN)/python scripts/install.py ".[dev]"
