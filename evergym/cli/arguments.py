@@ -1,207 +1,347 @@
-"""The arguments that each command declares."""
+"""The commands, and the arguments that each declares for itself."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-from evergym.cli import commands
+from evergym.cli import commands, settings, values
 
-_RUN = {"run": {"metavar": "DIR", "help": "a run folder"}}
-_RUN_OR_ID = {"metavar": "DIR", "help": "a run folder, or an id for its bundled policy"}
-_THREADS = {
-    "--threads": {"type": int, "help": "by default, one for each core"},
-    "--ray": {"metavar": "ADDRESS", "help": "play episodes on a cluster: HOST:PORT, auto or local"},
-}
-_BUDGET = {
-    "--minutes": {"help": "total training time"},
-    "--steps": {"help": "total environment steps, such as 20e6"},
-    "--no-report": {"dest": "report", "action": "store_false", "help": "skip report.html"},
-    **_THREADS,
-}
-_NEW_RUN = {"--out": {"metavar": "DIR", "help": "by default, a new folder under runs/"}, **_BUDGET}
-_EPISODES = {
-    **_RUN,
-    "--episodes": {"type": int, "help": "how many"},
-    "--policy": {"metavar": "NAME", "help": "one of the run's policies, such as course-3"},
-    "--seed": {"type": int, "help": "chooses the episodes"},
-    "--env": {"metavar": "ID", "help": "another environment"},
-}
-_CHANGES = "Task fields and options are flags too, such as --roughness 3 or --engine box2d."
+Details = dict[str, Any]
+"""The keywords of argparse's `add_argument`."""
 
-# For each command: its function, its arguments, and what to say of further flags if it takes them.
-COMMANDS: dict[str, tuple[Any, dict[str, Any], str | None]] = {
-    "demo": (
+
+@dataclass(frozen=True)
+class Command:
+    """A subcommand of `evergym`."""
+
+    name: str
+    summary: str
+    function: Callable[..., None]
+    """Gets the arguments that were given, as keywords."""
+    arguments: dict[str, Details] = field(default_factory=dict)
+    find_settings: Callable[[settings.Arguments], settings.Accepted] = settings.no_settings
+    """Gives the settings that are flags too."""
+    epilog: str | None = None
+
+
+def _text(metavar: str, help_line: str, **details: Any) -> Details:
+    return {"metavar": metavar, "help": help_line, **details}
+
+
+def _optional_positional(metavar: str, help_line: str, default: str) -> Details:
+    return _text(metavar, f"{help_line} (default: {default})", nargs="?", default=default)
+
+
+def _count(help_line: str) -> Details:
+    return _text("N", help_line, type=values.whole_number)
+
+
+def _counts(metavar: str, help_line: str) -> Details:
+    return _text(metavar, help_line, action=values.ListAction, item=values.whole_number)
+
+
+def _switch(help_line: str, **details: Any) -> Details:
+    return {"action": "store_true", "help": help_line, **details}
+
+
+def _switch_off(name: str, help_line: str) -> Details:
+    return {"action": "store_false", "dest": name, "help": help_line}
+
+
+_RUN = _text("DIR", "a run's folder")
+_POET_RUN = _text("DIR", "the folder of a POET run")
+_RUN_OR_ID_HELP = "a run's folder, or an environment's id for its bundled policy"
+_JSON = _switch("print the whole result as JSON", dest="as_json")
+_NO_PROGRESS = _switch_off("progress", "show no progress bar")
+_DETERMINISTIC = _switch("take the most likely action at each step, and sample none")
+_PICTURE = _text("FILE", "the picture to write (default: one in the run's folder)")
+_WORKERS = {
+    "--threads": _count("the number of threads (default: one for each core)"),
+    "--ray": _text("ADDRESS", "play the episodes on a Ray cluster: HOST:PORT, auto or local"),
+}
+_TRAINING = {
+    "--minutes": _text("X", "the run's total training time", type=values.or_none(values.number)),
+    "--steps": _text(
+        "N",
+        "the run's total environment steps, such as 20e6",
+        type=values.or_none(values.whole_number),
+    ),
+    "--no-report": _switch_off("report", "write no report.html at the end"),
+    "--no-progress": _NO_PROGRESS,
+    **_WORKERS,
+}
+_NEW_RUN = {
+    "--out": _text("DIR", "the folder to write (default: a new one under runs/)"),
+    "--config": _text("FILE", "read settings from a TOML file, such as a run's config.toml"),
+    **_TRAINING,
+}
+_POLICY = {
+    "--policy": _text("NAME", "which of the run's policies to use, such as course-3"),
+    "--seed": _count("the random seed of the episodes (default: 0)"),
+    "--env": _text("ID", "use this environment in place of the run's"),
+}
+
+
+def _environment_flags(line: str) -> str:
+    return (
+        "The environment's options and the task's fields are flags too: "
+        f"`evergym {line} --help` lists them."
+    )
+
+
+_COMMANDS = [
+    Command(
+        "demo",
+        "run POET on the walker for about ten minutes, and write a report",
         commands.demo,
         _NEW_RUN,
-        "It takes every flag of `evergym train poet BipedalWalker-v0`.",
+        settings.for_demo,
     ),
-    "list": (commands.catalogue, {}, None),
-    "train": (
+    Command(
+        "list",
+        "list environments, algorithms, wrappers, bonuses and optimisers",
+        commands.catalogue,
+    ),
+    Command(
+        "train",
+        "train an algorithm on an environment",
         commands.train,
         {
-            "algorithm": {"help": "such as es or poet"},
-            "env": {"help": "one of ours, or any Gymnasium id"},
+            "algorithm": {"help": "a name from `evergym list`, such as ppo or poet"},
+            "env": {"help": "an id from `evergym list`, any Gymnasium id, or module:id"},
+            "--seeds": _text(
+                "SEEDS",
+                "train a run for each seed, such as 0..9 or 1,4,7, and compare them",
+                type=values.seeds,
+            ),
             **_NEW_RUN,
-            "--config": {
-                "metavar": "FILE",
-                "help": "settings in TOML, such as a run's config.toml",
-            },
-            "--seeds": {"metavar": "0..9", "help": "a run for each seed, and a comparison"},
         },
+        settings.for_training,
         "Every setting is a flag too: `evergym train ALGORITHM ENV --help` lists them.",
     ),
-    "resume": (
+    Command(
+        "resume",
+        "go on with a run from its last checkpoint",
         commands.resume,
-        {**_RUN, **_BUDGET, "--device": {"help": "such as cpu or cuda"}},
-        None,
+        {
+            "run": _text("DIR", "a run's folder, or the folder that `train --seeds` made"),
+            "--device": _text("DEVICE", "move the learner to this torch device, such as cuda"),
+            **_TRAINING,
+        },
     ),
-    "eval": (
+    Command(
+        "eval",
+        "score a run's policy on fresh episodes or, under a drift, its ways of adapting",
         commands.evaluate,
         {
-            **_EPISODES,
-            "run": _RUN_OR_ID,
-            **_THREADS,
-            "--suite": {"metavar": "NAME", "help": "a family's test, a POET run or its export"},
-            "--strategy": {
-                "dest": "strategies",
-                "nargs": "+",
-                "metavar": "NAME",
-                "help": "under a drift: only these of the run's, such as meta, none or tracking",
-            },
-            "--repeats": {"type": int, "help": "under a drift: passes of each sequence (50)"},
-            "--deterministic": {"action": "store_true", "help": "under a drift: sample no actions"},
-            "--tracking-rate": {"type": float, "help": "by default, the run's own"},
-            "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
+            "run": _text("DIR", _RUN_OR_ID_HELP),
+            "--episodes": _count(
+                "the number of episodes (default: 100), or under a drift the number in each pass"
+            ),
+            **_POLICY,
+            "--deterministic": _DETERMINISTIC,
+            "--suite": _text(
+                "NAME",
+                "score on a test suite: one of the environment's, a POET run, or a file from "
+                "export-suite",
+            ),
+            "--strategy": _text(
+                "NAME",
+                "under a drift, the ways of adapting to compare, such as meta, tracking or none",
+                dest="strategies",
+                nargs="+",
+            ),
+            "--repeats": _count("under a drift, the passes through each sequence (default: 50)"),
+            "--tracking-rate": _text(
+                "X", "the learning rate of the tracking strategy (default: the run's)", type=float
+            ),
+            "--json": _JSON,
+            **_WORKERS,
         },
-        _CHANGES,
+        settings.for_saved_policy,
+        _environment_flags("eval DIR"),
     ),
-    "watch": (
+    Command(
+        "watch",
+        "show a run's policy in a window, or write a GIF or an MP4",
         commands.watch,
         {
-            **_EPISODES,
-            "run": {**_RUN_OR_ID, "nargs": "?"},
-            "--strategy": {"metavar": "NAME", "help": "under a drift; by default, the run's first"},
-            "--out": {"metavar": "FILE", "help": "a .gif or an .mp4"},
+            "run": _optional_positional("DIR", _RUN_OR_ID_HELP, "BipedalWalker-v0"),
+            "--out": _text("FILE", "write a .gif or an .mp4, and open no window"),
+            "--episodes": _count("the number of episodes (default: 1, or a drift's whole pass)"),
+            **_POLICY,
+            "--deterministic": _DETERMINISTIC,
+            "--strategy": _text(
+                "NAME", "under a drift, the way of adapting to show (default: the run's first)"
+            ),
         },
-        _CHANGES,
+        settings.for_saved_policy,
+        _environment_flags("watch DIR"),
     ),
-    "landscape": (
+    Command(
+        "landscape",
+        "draw a policy's fitness over two of its weights, or animate it over a third",
         commands.landscape,
         {
-            **_EPISODES,
-            "--weights": {
-                "type": int,
-                "nargs": "+",
-                "metavar": "INDEX",
-                "help": "two (by default 0 1), or three for a film",
-            },
-            "--span": {
-                "type": float,
-                "nargs": "+",
-                "help": "how far either side of its own value each weight goes",
-            },
-            "--size": {"type": int, "help": "points along each side (200)"},
-            "--frames": {"type": int, "help": "values of the third weight (21)"},
-            "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},
-            **_THREADS,
+            "run": _RUN,
+            "--out": _PICTURE,
+            "--weights": _counts(
+                "INDEX", "the two weights to vary (default: 0 1), or three for an animation"
+            ),
+            "--span": _text(
+                "X",
+                "how far each weight goes to either side of its trained value",
+                action=values.ListAction,
+                item=values.number,
+            ),
+            "--size": _count("the number of points along each side of the grid (default: 200)"),
+            "--frames": _count("the number of values of the third weight (default: 21)"),
+            "--episodes": _count("the number of episodes at each point (default: 1)"),
+            **_POLICY,
+            "--no-progress": _NO_PROGRESS,
+            **_WORKERS,
         },
-        _CHANGES,
+        settings.for_saved_policy,
+        _environment_flags("landscape DIR"),
     ),
-    "state-graph": (
+    Command(
+        "state-graph",
+        "draw a recurrent policy's memory as a graph of states",
         commands.state_graph,
         {
-            **_EPISODES,
-            "--states": {"type": int, "help": "clusters of hidden vectors (8)"},
-            "--symbols": {"type": int, "help": "clusters of observations, and of actions (4)"},
-            "--minimise": {"action": "store_true", "help": "merge states that act alike"},
-            "--out": {"metavar": "FILE", "help": "by default, in the run's folder"},
+            "run": _RUN,
+            "--out": _PICTURE,
+            "--states": _count("the number of clusters of hidden vectors (default: 8)"),
+            "--symbols": _count(
+                "the number of clusters of continuous observations, and of actions (default: 4)"
+            ),
+            "--minimise": _switch("merge the states that act alike"),
+            "--episodes": _count("the number of episodes to record (default: 20)"),
+            **_POLICY,
         },
-        _CHANGES,
+        settings.for_saved_policy,
+        _environment_flags("state-graph DIR"),
     ),
-    "track": (
+    Command(
+        "track",
+        "follow moving peaks with a self-adaptive evolution strategy",
         commands.track,
-        {"--out": {"metavar": "FILE", "help": "a .gif or an .mp4"}},
-        "Every setting of the strategy and the peaks is a flag too, such as --order 2 --peaks 3.",
+        {"--out": _text("FILE", "write an animation of the population, as a .gif or an .mp4")},
+        settings.for_track,
     ),
-    "play": (
+    Command(
+        "play",
+        "play an environment at the keyboard",
         commands.play,
         {
-            "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
-            "--seed": {"type": int, "help": "chooses the episodes"},
-            "--speed": {"type": float, "help": "where time runs: its share of the real rate (0.5)"},
+            "env": _optional_positional("ENV", "the environment's id", "Minecraft2D-v0"),
+            "--seed": _count("the random seed of the episodes"),
+            "--speed": _text(
+                "X",
+                "the speed of the walker or a cart-pole, where 1 is real time (default: 0.5)",
+                type=float,
+            ),
         },
-        "Task fields and options are flags too, such as --size 32.",
+        settings.for_play,
+        _environment_flags("play ENV"),
     ),
-    "check": (
+    Command(
+        "check",
+        "run the conformance suite on an environment or an algorithm",
         commands.check,
         {
-            "name": {"help": "an environment's id, or an algorithm"},
-            "--env": {
-                "metavar": "ID",
-                "help": "for an algorithm; by default, the first that it takes",
-            },
+            "name": _text("NAME", "an environment's id, or an algorithm's name"),
+            "--env": _text(
+                "ID", "the environment to check an algorithm on (default: the first that it takes)"
+            ),
         },
-        "An environment's options, or an algorithm's settings, are flags too.",
+        settings.for_check,
+        "An environment's options, or an algorithm's settings, are flags too: "
+        "`evergym check NAME --help` lists them.",
     ),
-    "thinning": (
+    Command(
+        "thinning",
+        "train with ever fewer levels rewarded, and plot the levels reached",
         commands.thinning,
         {
-            "algorithm": {"nargs": "?", "help": "by default, recurrent-ppo"},
-            "env": {"nargs": "?", "help": "by default, Minecraft2D-v0"},
-            "--every": {"type": int, "nargs": "+", "metavar": "K", "help": "(1 2 3 4 5 10)"},
+            "algorithm": _optional_positional("ALGORITHM", "the learner", "recurrent-ppo"),
+            "env": _optional_positional("ENV", "an environment with levels", "Minecraft2D-v0"),
+            "--every": _counts(
+                "K", "for each K, train with every K-th level rewarded (default: 1 2 3 4 5 10)"
+            ),
             **_NEW_RUN,
         },
-        "It takes every flag of `evergym train`. Each run has 5 million steps by default.",
+        settings.for_training,
+        "Each run has 5 million steps by default. Every setting is a flag too: "
+        "`evergym thinning ALGORITHM ENV --help` lists them.",
     ),
-    "controls": (
+    Command(
+        "controls",
+        "train on a POET run's course without POET, and plot how far each control gets",
         commands.controls,
         {
-            "run": {"metavar": "DIR", "help": "a POET run"},
-            "--course": {"metavar": "NAME", "help": "by default, the hardest that it solved"},
-            "--repeats": {"type": int, "help": "runs from scratch, and on the direct path (5)"},
-            "--no-rerun": {"dest": "rerun", "action": "store_false", "help": "skip no-transfer"},
-            "--out": {"metavar": "DIR", "help": "by default, in the run's folder"},
-            **_THREADS,
+            "run": _POET_RUN,
+            "--out": _text("DIR", "the folder to write (default: one in the run's folder)"),
+            "--course": _text("NAME", "the course to train on (default: the hardest solved one)"),
+            "--repeats": _count(
+                "the number of runs from scratch, and of runs by a direct curriculum (default: 5)"
+            ),
+            "--no-rerun": _switch_off("rerun", "do not repeat the POET run without transfer"),
+            "--no-progress": _NO_PROGRESS,
+            **_WORKERS,
         },
-        None,
     ),
-    "export-suite": (
+    Command(
+        "export-suite",
+        "save a POET run's solved courses as a test suite for eval",
         commands.export_suite,
         {
-            "run": {"metavar": "DIR", "help": "a POET run"},
-            "--out": {"metavar": "FILE", "help": "by default, suite.json in the run's folder"},
-            "--all": {"dest": "unsolved", "action": "store_true", "help": "unsolved courses too"},
+            "run": _POET_RUN,
+            "--out": _text("FILE", "the file to write (default: suite.json in the run's folder)"),
+            "--all": _switch("save the unsolved courses too", dest="unsolved"),
         },
-        None,
     ),
-    "tournament": (
+    Command(
+        "tournament",
+        "rate agents by games against each other, and evolve a population of them",
         commands.tournament,
         {
-            "agents": {
-                "metavar": "AGENT",
-                "nargs": "+",
-                "help": "a run, RUN:STRATEGY, a policy file, bundled or bundled:PATTERN",
-            },
-            "--env": {"metavar": "ID", "help": "by default, the first run's, or RoboSumo-v0"},
-            "--games": {"type": int, "help": "between each pair (8)"},
-            "--rounds": {"type": int, "help": "in a game (20)"},
-            "--bouts": {"type": int, "help": "in a round (3)"},
-            "--evolve": {"action": "store_true", "help": "then evolve a population of them"},
-            "--population": {"type": int, "help": "agents in it (1050)"},
-            "--epochs": {"type": int, "help": "of evolution (10)"},
-            "--epoch-games": {"type": int, "help": "in each epoch (1000)"},
-            "--play-all": {"action": "store_true", "help": "play its games, and draw no results"},
-            "--seed": {"type": int, "help": "chooses the games"},
-            "--out": {"metavar": "FILE", "help": "by default, tournament.html"},
-            "--json": {"dest": "as_json", "action": "store_true", "help": "print JSON"},
-            **_THREADS,
+            "agents": _text(
+                "AGENT",
+                "a run, RUN:STRATEGY, a policy file, bundled or bundled:PATTERN",
+                nargs="+",
+            ),
+            "--out": _text("FILE", "the page to write (default: tournament.html)"),
+            "--env": _text("ID", "the game to play (default: the first run's, or RoboSumo-v0)"),
+            "--games": _count("the number of games between each pair of agents (default: 8)"),
+            "--rounds": _count("the number of rounds in a game (default: 20)"),
+            "--bouts": _count("the number of bouts in a round (default: 3)"),
+            "--seed": _count("the random seed of the games (default: 0)"),
+            "--evolve": _switch("after the tournament, evolve a population of the agents"),
+            "--population": _count("the size of the evolving population (default: 1050)"),
+            "--epochs": _count("the number of epochs of evolution (default: 10)"),
+            "--epoch-games": _count("the number of games in each epoch (default: 1000)"),
+            "--play-all": _switch(
+                "play each game of the evolution, rather than sample the tournament's results"
+            ),
+            "--json": _JSON,
+            "--no-progress": _NO_PROGRESS,
+            **_WORKERS,
         },
-        "Task fields and options are flags too, such as --masses paper.",
+        settings.for_tournament,
+        _environment_flags("tournament AGENT"),
     ),
-    "report": (
+    Command(
+        "report",
+        "write one HTML page about a run, or comparing several",
         commands.report,
         {
-            "runs": {"metavar": "DIR", "nargs": "+"},
-            "--out": {"metavar": "FILE", "help": "an .html file"},
+            "runs": _text("DIR", "the folder of each run", nargs="+"),
+            "--out": _text(
+                "FILE",
+                "the file to write (default: the run's report.html; for several, comparison.html)",
+            ),
         },
-        None,
     ),
-}
+]
+COMMANDS = {command.name: command for command in _COMMANDS}

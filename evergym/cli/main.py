@@ -1,79 +1,57 @@
-"""Parses the command line, and runs the command."""
+"""Runs the command, and turns its outcome into an exit status."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from importlib import metadata
-from typing import NoReturn
 
 import evergym
-from evergym.cli import flags
+from evergym.cli import parsing, streams
 from evergym.cli.arguments import COMMANDS
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError
 
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise EvergymError(f"{message} (see {self.prog} --help)")
-
-
-def _parser() -> tuple[_Parser, dict[str, _Parser]]:
-    parser = _Parser(prog="evergym", description=str(evergym.__doc__).partition("\n")[0])
-    parser.add_argument("--version", action="version", version=metadata.version("evergym"))
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, (function, arguments, epilog) in COMMANDS.items():
-        command = commands.add_parser(
-            name,
-            help=function.__doc__,
-            description=function.__doc__,
-            epilog=epilog,
-            allow_abbrev=False,
-            argument_default=argparse.SUPPRESS,
-        )
-        for flag, details in arguments.items():
-            command.add_argument(flag, **details)
-    return parser, commands.choices
-
-
-def _dispatch(words: list[str]) -> None:
-    parser, commands = _parser()
-    if words and not words[0].startswith("-") and words[0] not in commands:
-        raise unknown("command", words[0], commands)
-    if (
-        words[:1] == ["train"]
-        and {"-h", "--help"} & {*words[3:]}
-        and not any(w.startswith("-") for w in words[1:3])
-    ):
-        print(commands["train"].format_help() + flags.describe(*words[1:3]))
-        return
-    known, rest = parser.parse_known_args(words)
-    arguments = vars(known)
-    if (name := arguments.pop("command")) is None:
-        parser.print_help()
-        return
-    function, declared, takes_settings = COMMANDS[name]
-    if rest and not takes_settings:
-        raise unknown("argument", rest[0], [flag for flag in declared if flag.startswith("-")])
-    settings = flags.parse(rest)
-    for reserved in settings.keys() & {*arguments, "algorithm", "env", "as_json", "callbacks"}:
-        raise EvergymError(f"unexpected flag --{reserved}")
-    # A budget may be written as 20e6, like any other setting.
-    budget = flags.parse(
-        [f"--{key}={arguments.pop(key)}" for key in ("minutes", "steps") if key in arguments]
-    )
-    with evergym.cluster(arguments.pop("ray")) if "ray" in arguments else nullcontext():
-        function(**arguments, **budget, **settings)
+# The last two are what a shell reports for SIGINT and SIGPIPE.
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Run a command line, by default the process's, and give its exit status."""
+    streams.allow_any_encoding()
     try:
-        _dispatch(list(sys.argv[1:] if words is None else words))
+        return _run_and_report_errors(list(sys.argv[1:] if words is None else words))
+    except BrokenPipeError:  # the reader has left, as `head` does
+        streams.discard_output()
+        return _PIPE_CLOSED
+
+
+def _run_and_report_errors(words: list[str]) -> int:
+    try:
+        try:
+            _run(words)
+        finally:
+            streams.flush()  # a failed write would otherwise be met at exit, with a traceback
+    except BrokenPipeError:
+        raise
     except (EvergymError, OSError) as error:
         message = "; ".join([str(error), *getattr(error, "__notes__", ())])
         print(f"evergym: {' '.join(message.splitlines())}", file=sys.stderr)
-        return 2
+        return _BAD_INPUT
     except KeyboardInterrupt as interrupt:
         print(f"evergym: {str(interrupt) or 'stopped'}", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
     return 0
+
+
+def _run(words: list[str]) -> None:
+    if not words or words[0] not in COMMANDS:
+        parsing.answer_without_command(words)
+        return
+    command = COMMANDS[words[0]]
+    if {"-h", "--help"} & set(words):
+        print(parsing.help_page(command, words[1:]), end="")
+        return
+    arguments = parsing.parse(command, words[1:])
+    address = arguments.pop("ray", None)
+    with nullcontext() if address is None else evergym.cluster(address):
+        command.function(**arguments)
