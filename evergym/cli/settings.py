@@ -127,7 +127,7 @@ def for_check(arguments: Arguments) -> Accepted:
         if "env" in arguments:
             return for_training({"algorithm": name, "env": arguments["env"]})
         settings = algorithm_type(name).Config.model_fields
-        tables = {"run": RunSettings.model_fields, "settings": settings}
+        tables: Tables = {"run": RunSettings.model_fields, "settings": settings}
         return Accepted(tables, _CONFIG_TABLES, takes_any_flag=True)
     try:
         options = _tables(None, _full_id(name)).get("options", {})
