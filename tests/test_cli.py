@@ -305,6 +305,12 @@ def test_wrap_none_removes_the_wrappers_of_a_config(cli):
     assert evergym.Run("b").config.wrap == ()
 
 
+def test_resume_prints_each_seed(cli):
+    cli(f"train es CartPole-v1 --out b --seeds 3,5 {QUICK} --no-report")
+    printed = cli("resume b --steps 500 --no-report")
+    assert re.findall(r"run: +(.*)", printed) == [str(Path("b/seed-3")), str(Path("b/seed-5"))]
+
+
 def test_output_that_is_not_utf8(monkeypatch):
     output = io.TextIOWrapper(io.BytesIO(), "ascii")
     monkeypatch.setattr(sys, "stdout", output)

@@ -124,7 +124,7 @@ class ListAction(argparse.Action):
     def _read(self, words: list[str]) -> Any:
         if self.optional and len(words) == 1 and is_none(words[0]):
             return None
-        items = []
+        items: list[Any] = []
         for word in words:
             if not word.strip(", "):
                 raise argparse.ArgumentTypeError("a value is empty; write [] for an empty list")
