@@ -11,6 +11,8 @@ from evergym.algorithms.es import ES
 from evergym.cli.main import main
 from evergym.envs.cartpole.simulator import CartPoleSimulator
 
+CALLS = itertools.count()
+
 
 def after_each_step(monkeypatch, fault):
     def advance(self, orders, actions, advance=CartPoleSimulator.advance):
@@ -37,6 +39,8 @@ def count_all_steps(simulator):
         ("orders", count_all_steps, "HOLD changed"),
         ("episode-ends", lambda s: s.truncated.fill(False), "differs in mode"),
         ("waiting-tasks", lambda s: s.rewards.fill(s.tasks[0].mass_1), "the running episode"),
+        ("generators", lambda s: s.rewards.fill(next(CALLS)), "different episodes"),
+        ("specs", lambda s: s.rewards.fill(next(CALLS)), "JSON makes another"),
         ("rollouts", lambda s: s.rewards.fill(2), "is not"),
     ],
 )
@@ -44,6 +48,23 @@ def test_a_faulty_environment_fails(monkeypatch, name, fault, flaw):
     after_each_step(monkeypatch, fault)
     [check] = (own for own in evergym.checks(SINGLE) if str(own) == name)
     with pytest.raises(AssertionError, match=flaw):
+        check()
+
+
+def test_a_task_whose_episodes_outlast_its_length_fails(monkeypatch):
+    monkeypatch.setattr(evergym.SinglePoleTask, "episode_steps", lambda _: 1)
+    [check] = (check for check in evergym.checks(SINGLE) if str(check) == "task-lengths")
+    with pytest.raises(AssertionError, match="outlasted"):
+        check()
+
+
+def test_an_info_entry_that_changes_its_type_fails(monkeypatch):
+    notes = np.array([None, None], object)
+    infos = property(lambda simulator: {"note": notes[: simulator.num_lanes]})
+    monkeypatch.setattr(CartPoleSimulator, "infos", infos)
+    after_each_step(monkeypatch, lambda s: notes.fill("moved" if s.rewards.any() else None))
+    [check] = (check for check in evergym.checks(SINGLE) if str(check) == "infos")
+    with pytest.raises(AssertionError, match="a step gives"):
         check()
 
 

@@ -71,7 +71,8 @@ def test_each_episode_is_that_of_its_task_and_a_seed_starts_over():
     env, plain = gym.make(DOUBLE, wrap=drift(half_length_2=lengths)), gym.make(DOUBLE)
     for _ in range(2):
         for episode, length in enumerate(lengths):
-            assert env.reset(seed=None if episode else 3)[1] == {"drift_episode": episode}
+            info = env.reset(seed=None if episode else 3)[1]
+        assert info == {"is_success": False, "drift_episode": episode}
             plain.reset(options={"task": {"half_length_2": length}})
             assert (env.step([0.5])[0] == plain.step([0.5])[0]).all()
 
@@ -158,8 +159,12 @@ def test_a_trial_is_its_episodes_with_the_last_action_reward_and_flag(pushes):
 
 
 def test_gymnasium_make_is_not_left_to_cut_a_trial_short():
-    with pytest.raises(evergym.EvergymError, match="max_episode_steps=-1"):
-        gym.make(FADING, wrap="trial")
+    env = gym.make(FADING, wrap="trial")
+    assert env.spec.max_episode_steps == 7 * 200
+    env.reset(seed=0)
+    episodes = [env.step(np.zeros(12, np.float32))[3:] for _ in range(201)]
+    assert not any(truncated for truncated, _ in episodes)
+    assert [info["trial_episode"] for _, info in episodes[198:]] == [0, 1, 1]
 
 
 def test_a_saved_trial_goes_on_as_it_would_have():

@@ -104,10 +104,12 @@ def test_episode_ends_match_sb3s_own_vec_env(env_id):
     ours = evergym.make_sb3_env(env_id, 5, seed=3, **limit)
     theirs = make_vec_env(env_id, 5, seed=3, env_kwargs=limit)
     assert (ours.reset() == theirs.reset()).all()
+    assert ours.reset_infos == theirs.reset_infos
     endings = set()
     for actions in random_actions(gym.vector.utils.batch_space(ours.action_space, 5), 400):
         (*result, infos), (*expected, expected_infos) = ours.step(actions), theirs.step(actions)
         assert data_equivalence(result, expected, exact=True)
+        assert ours.reset_infos == theirs.reset_infos
         for info, other in zip(infos, expected_infos, strict=True):
             if "episode" in other:
                 episode, expected_episode = info.pop("episode"), other.pop("episode")
@@ -122,6 +124,8 @@ def test_episode_ends_match_sb3s_own_vec_env(env_id):
 def test_vector_step_limits(env_id, limit):
     envs = gym.make_vec(env_id, 1, max_episode_steps=limit)
     expected = {-1: 0, None: gym.spec(env_id).max_episode_steps or 0, 7: 7}[limit]
+    if limit is None and env_id == SUMO:  # a bout ends at its task's length
+        expected = 0
     assert envs.simulator.max_steps == expected
 
 

@@ -12,6 +12,7 @@ from unittest import SkipTest
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils import env_checker
 from gymnasium.vector import AutoresetMode
 
@@ -74,7 +75,7 @@ def _steps(env: Any, actions: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
             yield env.reset()[:1]
 
 
-def _trajectory(env: Any, actions: Sequence[Any], seed: int) -> list[Any]:
+def _trajectory(env: Any, actions: Sequence[Any], seed: int | None) -> list[Any]:
     return [copy.deepcopy(env.reset(seed=seed)[:1]), *map(copy.deepcopy, _steps(env, actions))]
 
 
@@ -263,6 +264,66 @@ def episode_ends(subject: Subject) -> str:
     return "{} terminations and {} truncations".format(*endings)
 
 
+def infos(subject: Subject) -> None:
+    """`info` has the same entries, of the same types, at a reset and at every step."""
+
+    def layout(info: dict[str, Any]) -> dict[str, Any]:
+        return {name: getattr(value, "dtype", type(value)) for name, value in info.items()}
+
+    for made in subject.make(max_episode_steps=5), subject.make_vec(2, max_episode_steps=5):
+        with made as env:
+            first = layout(env.reset(seed=0)[1])
+            for action in random_actions(env.action_space, 8):
+                *_, terminated, truncated, info = env.step(action)
+                require(layout(info) == first, f"a step gives {layout(info)}, and a reset {first}")
+                if np.all(terminated | truncated):
+                    break
+
+
+def generators(subject: Subject) -> None:
+    """Assigning `np_random` decides the next episodes, whatever seed came before."""
+    trajectories = []
+    for earlier_seed in 1, 2:
+        with subject.make(max_episode_steps=10) as env:
+            env.reset(seed=earlier_seed)
+            env.np_random = np.random.Generator(np.random.Philox(0))
+            trajectories.append(_trajectory(env, random_actions(env.action_space, 30), None))
+    require(_same(*trajectories), "equal generators gave different episodes")
+
+
+def specs(subject: Subject) -> None:
+    """An environment that is made from its spec's JSON acts as the original does."""
+    task = subject.sampled_task(0)
+    for make, made in (
+        (gym.make, subject.make(task=task)),
+        (gym.make_vec, subject.make_vec(2, task=task)),
+    ):
+        with made as env:
+            try:
+                text = env.spec.to_json()
+            except TypeError as error:
+                raise SkipTest(f"an argument is not a JSON value: {error}") from None
+            actions = random_actions(env.action_space, 20)
+            expected = _trajectory(env, actions, seed=0)
+        with closing(make(EnvSpec.from_json(text))) as twin:
+            require(_same(_trajectory(twin, actions, 0), expected), "the spec's JSON makes another")
+
+
+def task_lengths(subject: Subject) -> None:
+    """Where a task sets how long its episodes last, they end by then with no step limit."""
+    env = subject.environment(max_episode_steps=-1)
+    if not (steps := env.task.episode_steps()) or env.wrap:
+        return
+    with closing(env.simulator()) as simulator:
+        simulator.seed(0, 0)
+        simulator.advance(np.array([RESET], np.uint8), None)
+        for action in random_actions(simulator.action_space, steps):
+            simulator.advance(np.array([STEP], np.uint8), np.array([action]))
+            if simulator.terminated[0] or simulator.truncated[0]:
+                return
+    raise AssertionError(f"an episode outlasted the task's {steps:,} steps")
+
+
 def rollouts(subject: Subject) -> None:
     """The rollout, which algorithms train on, scores a policy as Gymnasium's loop does."""
     rollout = Rollout(subject.environment(max_episode_steps=50))
@@ -316,5 +377,6 @@ def presets(subject: Subject) -> str:
 FOR_ANY_ID = gymnasium_api, sb3_api, hidden_state, observations, rendering
 FOR_FAMILIES = (
     *(tasks, waiting_tasks, copies, batches, orders, episode_ends),
+    *(infos, generators, specs, task_lengths),
     *(rollouts, subprocesses, pettingzoo_api, presets),
 )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError, unknown
 from evergym.core.simulator import Simulator
 from evergym.registry import plugins
@@ -111,3 +112,13 @@ def trial(
     """For `wrap`: joins `episodes`, by default a drift's whole pass, each of at most `steps`."""
     given = {"episodes": episodes, "steps": steps}
     return Named("trial", (), {name: value for name, value in given.items() if value is not None})
+
+
+def trial_steps(wrappers: Sequence[Any]) -> int:
+    """The `steps` that a trial among these wrappers was given for each episode, or 0."""
+    for wrapper in wrappers:
+        if isinstance(wrapper, Named) and wrapper.name == "trial":
+            positional = dict(zip(("episodes", "steps"), wrapper.arguments, strict=False))
+            steps = (positional | dict(wrapper.named)).get("steps")
+            return 0 if steps is None else checked_count("steps", steps, 2**62)
+    return 0

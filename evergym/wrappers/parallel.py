@@ -24,16 +24,19 @@ class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
         self.metadata |= {"name": env.id, "is_parallelizable": True}
         self.possible_agents, self.agents = list(PLAYERS), list[str]()
         self.max_cycles = max_cycles and checked_count("max_cycles", max_cycles, 2**62)
-        self._spaces: Any = self.simulator.observation_space, self.simulator.action_space
-        self._checked: Callable[[Any], Any] = action_check(self._spaces[1])
-        self.state_space = flatten_space(self._spaces[0])
+        observation_space: Any = self.simulator.observation_space
+        action_space: Any = self.simulator.action_space
+        self.observation_spaces = dict(observation_space)
+        self.action_spaces = dict(action_space)
+        self._checked: Callable[[Any], Any] = action_check(action_space)
+        self.state_space = flatten_space(observation_space)
         self._cycles = 0
 
     def observation_space(self, agent: str) -> Space[Any]:
-        return self._spaces[0][agent]
+        return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Space[Any]:
-        return self._spaces[1][agent]
+        return self.action_spaces[agent]
 
     def _each_info(self) -> dict[str, dict[str, Any]]:
         first: dict[str, Any] = {}
@@ -46,6 +49,9 @@ class ParallelGame(LoneFace, ParallelEnv[str, np.ndarray, np.ndarray]):
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, dict[str, Any]]]:
         self._begin(seed, options)
+        if seed is not None:
+            self._np_random = None
+            self._np_random_seed = int(seed)
         self.agents, self._cycles = list(PLAYERS), 0
         return lane_of(self.simulator.observations, 0), self._each_info()
 

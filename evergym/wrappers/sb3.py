@@ -13,6 +13,8 @@ from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
 from evergym.core.spaces import lanes_of
+from evergym.wrappers.face import warn_of_unknown_options
+from evergym.wrappers.lanes import chosen_lanes
 from evergym.wrappers.vector import VectorEnv
 
 _RESET = np.uint8(RESET)
@@ -37,26 +39,52 @@ class SB3Env(VecEnv):
         self._attributes: list[dict[str, Any]] = [{} for _ in range(num_envs)]
         blank = dict.fromkeys(["is_success", "TimeLimit.truncated", *self.vector.live_infos], False)
         self._blanks, self._unseeded = [blank] * num_envs, [None] * num_envs
+        self._reset_infos_vary = bool(self.vector.live_infos or self.vector.simulator.lane_infos)
         super().__init__(
             num_envs, self.vector.single_observation_space, self.vector.single_action_space
         )
         self.metadata["render_fps"] = self.vector.metadata["render_fps"]
 
-    def set_tasks(self, tasks: Any) -> None:
-        """A task for each environment, or one for all, from its next reset on."""
-        self.vector.set_tasks(tasks)
+    def _get_indices(self, indices: VecEnvIndices) -> list[int]:
+        return chosen_lanes(indices, self.num_envs, negatives=True)
+
+    def set_tasks(self, tasks: Any, indices: VecEnvIndices = None) -> None:
+        """Give the chosen environments one task, or one each, from their next reset on."""
+        self.vector.set_tasks(tasks, self._get_indices(indices))
+
+    def _use_options(self) -> None:
+        """Hand over the options of `set_options`, which serve one reset."""
+        options = [lane_options or {} for lane_options in self._options]
+        self._reset_options()
+        if len(options) != self.num_envs:
+            raise EvergymError(f"got {len(options)} options for {self.num_envs} environments")
+        if (passed_on := self.vector.simulator.reset_options) is not None:
+            passed_on[:] = [lane_options or None for lane_options in options]
+            return
+        for lane_options in options:
+            warn_of_unknown_options(lane_options, ["task"])
+        lanes = [lane for lane, lane_options in enumerate(options) if "task" in lane_options]
+        self.vector.set_tasks([options[lane]["task"] for lane in lanes], lanes)
+
+    def _record_reset_infos(self, lanes: np.ndarray) -> None:
+        reset_infos = self.reset_infos
+        lane_list = lanes.tolist()
+        lane_infos = self.vector.simulator.lane_infos
+        for lane in lane_list:
+            reset_infos[lane] = {"is_success": False, **(lane_infos[lane] if lane_infos else {})}
+        for name, values in self.vector.live_infos.items():
+            for lane, value in zip(lane_list, values[lanes].tolist(), strict=True):
+                reset_infos[lane][name] = value
 
     def reset(self) -> Any:
         if any(self._options):
-            tasks = {
-                lane: own["task"] for lane, own in enumerate(self._options) if "task" in (own or {})
-            }
-            self.vector.set_tasks(list(tasks.values()), list(tasks))
-            self._reset_options()
-        if self._seeds == self._unseeded:
-            return self.vector.reset()[0]
-        observations, _ = self.vector.reset(seed=self._seeds)
-        self._reset_seeds()
+            self._use_options()
+        is_seeded = self._seeds != self._unseeded
+        observations, _ = self.vector.reset(seed=self._seeds if is_seeded else None)
+        if is_seeded:
+            self._reset_seeds()
+        if self._reset_infos_vary or not self.reset_infos[0]:
+            self._record_reset_infos(np.arange(self.num_envs))
         return observations
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -72,12 +100,17 @@ class SB3Env(VecEnv):
         infos = list(map(dict.copy, self._blanks))
         for lane in simulator.success.nonzero()[0].tolist():
             infos[lane]["is_success"] = True
+        if simulator.lane_infos:
+            for info, lane_info in zip(infos, simulator.lane_infos, strict=True):
+                info.update(lane_info)
         for name, values in vector.live_infos.items():
             for info, value in zip(infos, values.tolist(), strict=True):
                 info[name] = value
         if (ended := dones.nonzero()[0]).size:
             mark_ends(infos, simulator, ended, lanes_of(simulator.observations, ended))
             simulator.advance(dones * _RESET, None)
+            if self._reset_infos_vary:
+                self._record_reset_infos(ended)
         if vector.render_mode == "human":
             vector.show()
         return vector.observe(), rewards, dones, infos
@@ -103,12 +136,14 @@ class SB3Env(VecEnv):
         return [self._attribute(attr_name, lane) for lane in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        lanes = list(self._get_indices(indices))
+        lanes = self._get_indices(indices)
         if attr_name == "task":
             self.vector.set_tasks(value, lanes)
-        else:
-            for lane in lanes:
-                self._attributes[lane][attr_name] = value
+            return
+        if attr_name == "np_random":
+            self.vector.seed_lanes_from(value, lanes)
+        for lane in lanes:
+            self._attributes[lane][attr_name] = value
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -129,6 +164,10 @@ class SB3Env(VecEnv):
 
 class Monitor(VecMonitor):
     """Gives the same results, with no work in Python for a lane whose episode goes on."""
+
+    def __init__(self, venv: SB3Env) -> None:
+        super().__init__(venv)
+        self.reset_infos = venv.reset_infos  # a wrapper's own list would stay empty
 
     def step_wait(self) -> VecEnvStepReturn:
         *_, rewards, dones, infos = results = self.venv.step_wait()

@@ -35,7 +35,7 @@ class SingleEnv(LoneFace, gym.Env[Any, Any]):
         self._begin(seed, options)
         if seed is not None:
             super().reset(seed=int(seed))
-        return lane_of(self.simulator.observations, 0), self._with_infos({})
+        return lane_of(self.simulator.observations, 0), self._with_infos({"is_success": False})
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         simulator = self.simulator

@@ -13,7 +13,8 @@ from evergym.core.errors import EvergymError, unknown
 from evergym.core.simulator import RESET, STEP
 from evergym.core.spaces import action_check, lanes_of, map_arrays
 from evergym.core.task import Task
-from evergym.wrappers.face import Face
+from evergym.wrappers.face import Face, warn_of_unknown_options
+from evergym.wrappers.lanes import chosen_lanes
 
 _SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # quicker to look up
 
@@ -48,12 +49,12 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
     def tasks(self) -> tuple[Task, ...]:
         return tuple(self.simulator.tasks)
 
-    def set_tasks(self, tasks: Any, indices: Sequence[int] | None = None) -> None:
-        """One task, or one for each environment (or each of `indices`), from its next reset on."""
-        lanes = range(self.num_envs) if indices is None else indices
-        if not all(0 <= lane < self.num_envs for lane in lanes):
-            raise EvergymError(f"indices must be from 0 to {self.num_envs - 1}, not {indices}")
-        self._set_tasks(lanes, tasks)
+    def set_tasks(self, tasks: Any, indices: Any = None) -> None:
+        """Give the environments one task, or one each, from their next reset on.
+
+        `indices` picks some of them: it is an index, several indices or a boolean mask.
+        """
+        self._set_tasks(chosen_lanes(indices, self.num_envs), tasks)
 
     @property
     def action_masks(self) -> Callable[[], np.ndarray]:
@@ -71,7 +72,11 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         return seen.copy() if type(seen) is np.ndarray else map_arrays(np.ndarray.copy, seen)
 
     def _masked_infos(self, mask: np.ndarray | None = None) -> dict[str, Any]:
-        infos, shown = {}, self._all if mask is None else mask
+        if mask is None:
+            infos = {"is_success": self.simulator.success.copy(), "_is_success": self._all.copy()}
+        else:  # a game's has a column for each player
+            infos = {"is_success": (self.simulator.success.T & mask).T, "_is_success": mask.copy()}
+        shown = self._all if mask is None else mask
         for name, values in self.live_infos.items():
             infos[name], infos["_" + name] = values.copy(), shown.copy()
             if mask is not None:
@@ -103,7 +108,10 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Any, dict[str, Any]]:
-        options = options or {}
+        if options is None:
+            options = {}
+        else:
+            warn_of_unknown_options(options, ["task", "reset_mask"])
         mask = self._checked_mask(options["reset_mask"]) if "reset_mask" in options else None
         seeds = {} if seed is None else self._seeds_by_lane(seed)
         self._reset(
@@ -121,9 +129,7 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         simulator.advance(self.steps + ended.view(np.uint8), actions)  # RESET is STEP + 1
         rewards, terminated = simulator.rewards.copy(), simulator.terminated.copy()
         truncated = simulator.truncated.copy()
-        infos: dict[str, Any] = {"is_success": simulator.success.copy(), "_is_success": ~ended}
-        if self.live_infos:
-            infos |= self._masked_infos()
+        infos = self._masked_infos()
         if mode is _SAME_STEP and (ended := terminated | truncated).any():
             infos |= self._restart(ended)
         if self.render_mode == "human":
@@ -134,12 +140,9 @@ class VectorEnv(Face, vector.VectorEnv[Any, Any, Any]):
         simulator, last = self.simulator, np.empty(self.num_envs, object)
         lanes = ended.nonzero()[0]
         last[lanes] = np.fromiter(lanes_of(simulator.observations, lanes), object, len(lanes))
-        final = {"is_success": (simulator.success.T & ended).T, "_is_success": ended.copy()}
-        final |= self._masked_infos(ended)
+        final = self._masked_infos(ended)
         simulator.advance(self._resets * ended, None)
         return {
-            "is_success": simulator.success.copy(),
-            "_is_success": ~ended,
             **self._masked_infos(),
             "final_obs": last,
             "_final_obs": ended.copy(),
