@@ -1,5 +1,8 @@
 """A simulator whose lanes are simulations of one MuJoCo model."""
 
+import ctypes
+import os
+import weakref
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -28,6 +31,7 @@ _TROUBLES = {
     mujoco.mjtWarning.mjWARN_BADQACC: "an acceleration",
 }
 _WARNINGS = slice(int(min(_TROUBLES, key=int)), int(max(_TROUBLES, key=int)) + 1)
+_BATCH_REFERENCES = "batch", "views", "_kernels"
 
 
 @kernel
@@ -82,8 +86,29 @@ def new_spec(integrator: Integrator) -> mujoco.MjSpec:
     return spec
 
 
+_with_threads: weakref.WeakSet[MujocoSimulator] = weakref.WeakSet()
+
+
+def _abandon_inherited_batches() -> None:
+    """In a forked child, make each threaded simulator build a new batch when it next needs one.
+
+    A child has none of its parent's threads. It would wait for them for ever if it stepped the
+    parent's batch, or freed it, so the batch gets a reference that is never given back.
+    """
+    for simulator in list(_with_threads):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(simulator.batch))
+        simulator._release_batch()
+
+
+if hasattr(os, "register_at_fork"):  # Windows has no fork
+    os.register_at_fork(after_in_child=_abandon_inherited_batches)
+
+
 class MujocoSimulator(Simulator):
-    """Can be copied in mid-episode. A lane that diverges ends, and keeps its last observation."""
+    """Can be copied or forked in mid-episode.
+
+    A lane that diverges ends, and keeps its last observation.
+    """
 
     fps = 1 / (TIMESTEP * SUBSTEPS)
     rollout_lanes = 128
@@ -115,9 +140,45 @@ class MujocoSimulator(Simulator):
     def bind(self) -> None:
         """Make the batch, and take the views of it that are used at every step."""
         self.batch = Batch(self.model, self.num_lanes, self.num_threads)
+        if self.num_threads > 1:
+            _with_threads.add(self)
         self.views = {name: self.batch.bind(name) for name in ("qpos", "qvel", "ctrl")}
         self.views["motion"] = self.batch.state[:, 1 : 1 + self.model.nq + self.model.nv]
         self.views["warnings"] = self.batch.warning[:, _WARNINGS, 1]
+
+    @cached_property
+    def batch(self) -> Batch:
+        """MuJoCo's simulations. After a copy, a fork or `close`, the first use builds them anew."""
+        self._rebuild_batch()
+        return self.batch
+
+    @cached_property
+    def views(self) -> dict[str, np.ndarray]:
+        """Live arrays of the batch, by name."""
+        self._rebuild_batch()
+        return self.views
+
+    def _rebuild_batch(self) -> None:
+        self.bind()
+        self.restored()
+        self.batch.state[...] = self._saved_physics
+
+    def _physics(self) -> np.ndarray:
+        """Copy MuJoCo's state of every lane. A view would keep the batch and its threads alive."""
+        physics: np.ndarray = self.batch.state if "batch" in vars(self) else self._saved_physics
+        return physics.copy()
+
+    def _release_batch(self) -> None:
+        """Keep the lanes' state, and drop every reference to the batch, which ends its threads."""
+        self._saved_physics = self._physics()
+        _with_threads.discard(self)
+        for name in _BATCH_REFERENCES:
+            vars(self).pop(name, None)
+
+    def close(self) -> None:
+        if self.num_threads > 1:
+            self._release_batch()
+            self.num_threads = 1  # so that a later picture or step starts no threads
 
     @abstractmethod
     def start(self, lane: int, rng: np.random.Generator) -> None:
@@ -225,7 +286,7 @@ class MujocoSimulator(Simulator):
     def state(self) -> dict[str, Any] | None:
         arrays = self.arrays().items()
         plain = {name: own.tolist() if own.dtype == object else own for name, own in arrays}
-        return {"physics": self.batch.state, **plain}
+        return {"physics": self._physics(), **plain}
 
     def restore(self, state: dict[str, Any]) -> None:
         if state["physics"].shape != self.batch.state.shape:
@@ -236,13 +297,6 @@ class MujocoSimulator(Simulator):
         self.batch.state[...] = state["physics"]
 
     def __getstate__(self) -> dict[str, Any]:
-        own = {
-            name: value for name, value in vars(self).items() if name not in ("_kernels", "_posed")
-        }
-        return own | {"batch": self.batch.state.copy(), "views": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self.bind()
-        self.restored()
-        self.batch.state[...] = state["batch"]
+        left_out = *_BATCH_REFERENCES, "_posed"
+        attributes = {name: value for name, value in vars(self).items() if name not in left_out}
+        return attributes | {"_saved_physics": self._physics()}
