@@ -129,7 +129,7 @@ class Crew:
         if self._pid != os.getpid():
             self._pid, self._helpers = os.getpid(), {}
             self._pool = ThreadPoolExecutor(len(self._homes), "evergym")
-            _help.compile("(int64, int64)")  # type: ignore[attr-defined]
+            _help.compile((types.int64, types.int64))  # type: ignore[attr-defined]
         for home in self._homes:
             if home not in self._helpers or self._helpers[home].done():
                 self._helpers[home] = self._pool.submit(self._assist, home)

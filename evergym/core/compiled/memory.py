@@ -6,9 +6,6 @@ from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hint
 import numpy as np
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -20,6 +17,13 @@ from numba.extending import (
     typeof_impl,
 )
 
+from evergym.core.compiled.numba_internals import (
+    AttributeTemplate,
+    RefType,
+    cgutils,
+    infer_getattr,
+    iternext_impl,
+)
 from evergym.core.compiled.simd import width_of
 
 Double = Annotated[float, np.float64]

@@ -13,8 +13,9 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from evergym.core.compiled.numba_internals import cgutils
 
 Real = Annotated[Any, np.float32]
 """A float32, or a wide number. Beware that `float32 * 0.5` is a float64: name such constants."""

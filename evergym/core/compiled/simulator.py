@@ -12,6 +12,7 @@ from numba import types
 from evergym.core.compiled.crew import Crew
 from evergym.core.compiled.jit import bound, inline
 from evergym.core.compiled.memory import Address, Bits64, Byte, Double, Long, Packed, Struct
+from evergym.core.compiled.numba_internals import machine_code_address
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
 from evergym.core.streams import unseeded_streams
@@ -84,9 +85,7 @@ class CompiledSimulator(Simulator):
 
     @cached_property
     def step_address(self) -> int | None:  # type: ignore[override]
-        step: Any = type(self).step_kernel
-        step.compile(signature := (types.int64,) * 3)
-        return int(types.CompileResultWAP(step.overloads[signature]).address)
+        return machine_code_address(type(self).step_kernel, (types.int64,) * 3)
 
     @cached_property
     def _crew(self) -> Crew | None:
