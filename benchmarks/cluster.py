@@ -1,5 +1,7 @@
 """Ray against local threads, and the driver's work in one of the paper's iterations."""
 
+import os
+import secrets
 import subprocess
 import sys
 import time
@@ -21,7 +23,9 @@ CORES, PAPER_STEPS, PAPER_ITERATIONS = 256, 500e9, 25_200
 
 @contextmanager
 def two_nodes():
-    pipe, command = subprocess.PIPE, [sys.executable, TESTS / "two_nodes.py"]
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    pipe = subprocess.PIPE
+    command = [sys.executable, TESTS / "two_nodes.py"]
     with (
         subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as nodes,
         evergym.cluster(nodes.stdout.readline().strip()),
