@@ -1,5 +1,6 @@
 """Ray, on a real cluster of two nodes with a token and TLS. The tests share it."""
 
+import importlib
 import json
 import os
 import secrets
@@ -70,6 +71,7 @@ def shared_nodes(tmp_path_factory):
         bufsize=1,
     ) as process:
         process.address = process.stdout.readline().strip()
+        assert process.address, "the cluster did not start"
         process.security = security
         yield process
 
@@ -134,6 +136,7 @@ def test_a_driver_without_tls_is_refused(nodes, tmp_path, capsys, monkeypatch):
 def test_a_module_that_the_nodes_lack_is_named(nodes, tmp_path, monkeypatch):
     (tmp_path / "only_on_the_driver.py").write_text(USERS_MODULE)
     monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("only_on_the_driver")
     try:
         with evergym.cluster(nodes.address):
             for name in ["ByName-v0", "ByClass-v0"]:
@@ -142,7 +145,7 @@ def test_a_module_that_the_nodes_lack_is_named(nodes, tmp_path, monkeypatch):
                 policy = evergym.Policy(network, [0.0] * network.num_weights)
                 with pytest.raises(
                     evergym.EvergymError,
-                    match=r"^Ray node 127.0.0.1 has no module 'only_on_the_driver': install .*$",
+                    match=r"^a Ray node has no module 'only_on_the_driver': install .*$",
                 ):
                     rollout.run([evergym.Job(policy, rollout.env.task, 0)])
     finally:

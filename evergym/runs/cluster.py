@@ -71,7 +71,7 @@ def _private_cluster() -> Iterator[None]:
             ):
                 try:
                     ray.init("local", include_dashboard=False, **_QUIET)
-                except (ConnectionError, RuntimeError) as error:
+                except Exception as error:  # Ray raises a bare one when a node is slow to start
                     raise EvergymError(f"cannot start a Ray cluster: {_one_line(error)}") from None
             yield
         finally:

@@ -125,7 +125,7 @@ class RayWorkers(Workers):
             cause = cause.client_exc  # the worker could not unpickle the task's arguments
         if isinstance(cause, ModuleNotFoundError):
             return EvergymError(
-                f"Ray node {task_error.ip} has no module {cause.name!r}: install it on every node, "
+                f"a Ray node has no module {cause.name!r}: install it on every node, "
                 "or put it on PYTHONPATH there before Ray starts"
             )
         return cause if isinstance(cause, EvergymError) else task_error
