@@ -72,7 +72,7 @@ def test_each_episode_is_that_of_its_task_and_a_seed_starts_over():
     for _ in range(2):
         for episode, length in enumerate(lengths):
             info = env.reset(seed=None if episode else 3)[1]
-        assert info == {"is_success": False, "drift_episode": episode}
+            assert info == {"is_success": False, "drift_episode": episode}
             plain.reset(options={"task": {"half_length_2": length}})
             assert (env.step([0.5])[0] == plain.step([0.5])[0]).all()
 
