@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from pydantic import Field
 
@@ -38,7 +38,7 @@ def _of_run(run: Run, unsolved: bool) -> SuiteFile:
     tests = {name: c["task"] for name, c in courses_of(run).items() if c["solved"] or unsolved}
     if not tests:
         raise EvergymError(f"{run.path} solved no course; export-suite --all takes the others")
-    limit = run.config.environment().max_steps
+    limit = cast(int, run.config.environment().max_steps)  # a run always has one
     return SuiteFile(env=run.config.env, max_episode_steps=limit, tests=tests)
 
 

@@ -63,6 +63,8 @@ def check_suffix(path: Path, allowed: Sequence[str]) -> str:
 
 
 def check_format(version: Any, path: Path) -> None:
+    if not isinstance(version, int | float):
+        raise EvergymError(f"{path} is damaged: its format is {version!r}, and not a number")
     if version != FORMAT:
         raise EvergymError(
             f"{path} has format {version}, and this evergym reads {FORMAT}: upgrade evergym"

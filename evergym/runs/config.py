@@ -71,7 +71,7 @@ class RunSettings(Settings):
 class Origin(Settings):
     """How a run was asked for, where its settings do not show that. The manifest holds it."""
 
-    module: str | None = Field(None, pattern=r"^[\w.-]+$")
+    module: str | None = Field(default=None, pattern=r"^[\w.-]+$")
     """That of a `module:id`. It is named in messages, and is never imported."""
 
     hide: float = 0

@@ -110,9 +110,11 @@ class RunFolder:
             raise EvergymError(f"{self.path} holds no run")
         manifest = read_json(self.manifest)
         check_format(manifest.get("format"), self.path)
-        values = {"settings": {}, "options": {}, "task": {}} | read_toml(self.config)
+        values: dict[str, Any] = {"settings": {}, "options": {}, "task": {}}
+        values |= read_toml(self.config)
+        values["origin"] = manifest.get("origin", {})
         try:
-            config = RunConfig(**values | {"origin": manifest.get("origin", {})})
+            config = RunConfig(**values)
             if f"evergym/{config.env}" in plugins.families():
                 config = config.replace(env=f"evergym/{config.env}")
             if not (config.minutes or config.steps):
