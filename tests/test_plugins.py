@@ -101,5 +101,5 @@ for make in (lambda i: gymnasium.make(i, engine="box2d"), evergym.make_sb3_env):
         print(error)
 """
     box2d, sb3 = python(program, tmp_path).stdout.splitlines()
-    assert 'pip install ".[box2d]"' in box2d
-    assert 'pip install ".[sb3]"' in sb3
+    assert "--no-build-isolation 'gymnasium[box2d]'" in box2d
+    assert "stable-baselines3>=" in sb3

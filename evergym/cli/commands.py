@@ -1,10 +1,10 @@
 """What each command does: it calls a public function of evergym, and prints the result."""
 
-import json
 from typing import Any
 
 import evergym
 from evergym.cli import results
+from evergym.core.json_files import to_json
 
 
 def demo(**arguments: Any) -> None:
@@ -44,7 +44,7 @@ def resume(**arguments: Any) -> None:
 def evaluate(as_json: bool = False, **arguments: Any) -> None:
     result = evergym.evaluate(**arguments)
     if as_json:
-        print(json.dumps(result))
+        print(to_json(result))
     elif "strategies" in result:
         results.print_adaptation(result)
     else:
@@ -106,7 +106,7 @@ def tournament(
 ) -> None:
     result = evergym.tournament(*agents, out=out, **arguments)
     if as_json:
-        print(json.dumps(result))
+        print(to_json(result))
     else:
         results.print_tournament(result)
 

@@ -108,6 +108,7 @@ def resuming(subject: Subject) -> None:
     skip_unless(count > 1, "it finished in one iteration; give it a harder task")
     broken = subject.train(max(count // 3, 1))
     resumed = api.resume(broken, threads=_threads(broken, 2), callbacks=_until(count), **_QUIET)
+    assert isinstance(resumed, Run)
     require(outcome(resumed) == outcome(subject.whole), "state or restore leaves something out")
 
 

@@ -1,6 +1,7 @@
 """An algorithm: a config, one iteration, and its state. The runner owns everything else."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -44,8 +45,8 @@ class Algorithm(ABC):
         self.config, self.rollout, self.rng = config, rollout, rng
 
     @classmethod
-    def settings_for(cls, policy: Policy) -> dict[str, Any]:
-        """The settings that give it this policy's network, so that it can start from the policy."""
+    def settings_for(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes to a run's `settings` that let it start from this policy's network."""
         return {}
 
     def start_from(self, policy: Policy) -> None:

@@ -115,7 +115,7 @@ class Policy:
     def greedy(self) -> Self:
         """The same policy, taking the likeliest of its discrete actions in place of a sample."""
         network = self.network
-        shape = dict(zip(SHAPE, network.shape, strict=True)) | {"samples": False}
+        shape: dict[str, Any] = dict(zip(SHAPE, network.shape, strict=True)) | {"samples": False}
         greedy = Network(network.observation_space, network.action_space, **shape)
         return type(self)(greedy, self.weights, self.normaliser)
 
@@ -129,6 +129,8 @@ class Policy:
         if source.recurrent or source.edges is not None:
             kind = "recurrent network without gates" if source.recurrent else "table"
             raise EvergymError(f"the policy is a {kind}, and the learner cannot train one")
+        if source.lstm is None and network.lstm is not None:
+            raise EvergymError("the learner has an LSTM, and the policy has none; try ppo")
         for name in "hidden", "lstm", "relu", "normalised":
             has, needs = getattr(source, name), getattr(network, name)
             if has != needs and not (name == "relu" and not source.hidden):

@@ -59,10 +59,10 @@ def default_task(env_id: str) -> Task:
     return task_type(env_id)(**variant(env_id).task)
 
 
-def default_step_limit(env_id: str, task: Task) -> int | None:
-    """The id's step limit, raised where the task's episodes last longer."""
+def default_step_limit(env_id: str, task: Task, wrappers: Sequence[Any]) -> int | None:
+    """The id's step limit, raised where the task or a trial asks for longer episodes."""
     limit = gym.spec(env_id).max_episode_steps
-    return limit and max(limit, task.episode_steps() or 0)
+    return limit and max(limit, task.episode_steps() or 0, wrapping.trial_steps(wrappers))
 
 
 def preset_tables(env_id: str) -> dict[str, Any]:
@@ -114,7 +114,9 @@ def environment(
     wrappers = tuple(wrapping.parse(w) if isinstance(w, str) else w for w in wraps)
     nominal = default_task(env_id)
     checked = nominal.updated(task)
-    limit = default_step_limit(env_id, checked) if max_episode_steps is None else max_episode_steps
+    limit = max_episode_steps
+    if limit is None:
+        limit = default_step_limit(env_id, checked, wrappers)
     max_steps = None if limit in (None, -1) else checked_count("max_episode_steps", limit, 2**62)
     if (kind := options_type(env_id)) is None:
         build: Callable[..., Simulator] = functools.partial(GymnasiumSimulator, gym.spec(env_id))

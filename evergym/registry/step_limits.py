@@ -24,6 +24,8 @@ def uses_registered_limit(caller: FrameType, env_id: str) -> bool:
     if caller.f_globals is not vars(registration):
         return False
     variables = caller.f_locals
+    if not all(name in variables for name in ("id", "env_spec", "kwargs")):
+        return False
     # It is a parameter of `make`, and among the further keywords of `make_vec`.
     given = variables.get("max_episode_steps", variables["kwargs"].get("max_episode_steps"))
     if given is not None:

@@ -262,7 +262,8 @@ def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, A
     # A preset that starts from a policy has that policy's network already.
     if config.start_from and any("start_from" in layer["run"] for layer in layers):
         policy = starting_policy(config, config.start_from)
-        fitting = sort_settings({"settings": algorithm_type(algorithm).settings_for(policy)}, known)
+        changes = algorithm_type(algorithm).settings_for(policy, config.settings)
+        fitting = sort_settings({"settings": changes}, known)
         config = _layered(algorithm, env_id, [fitting, *layers], origin)
     return config
 

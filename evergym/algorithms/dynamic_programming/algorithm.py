@@ -54,7 +54,8 @@ class DynamicProgramming(Algorithm):
     def _even_edges(self, data: Transitions) -> list[np.ndarray]:
         # The rare extremes are left to the open-ended cells.
         low, high = np.quantile(data.before, [0.02, 0.98], axis=0)
-        return [np.unique(own[1:-1]) for own in np.linspace(low, high, self.bins + 1).T]
+        inner_edges = np.linspace(low, high, self.bins + 1)[1:-1]
+        return [np.unique(edges) for edges in inner_edges.T]
 
     def _solve(self, data: Transitions) -> Policy:
         # They load SciPy, which listing the algorithms should not.

@@ -1,5 +1,6 @@
 """The plugin. It loads torch only when a run begins."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -37,10 +38,10 @@ class MetaPPO(Algorithm):
         self.learner = MetaLearner(config, rollout, rng)
 
     @classmethod
-    def settings_for(cls, policy: Policy) -> dict[str, Any]:
+    def settings_for(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
         network = policy.network
-        settings = {"hidden": network.hidden, "recurrent": network.lstm is not None}
-        return settings | ({"relu": network.relu} if network.hidden else {})
+        changes = {"hidden": network.hidden, "recurrent": network.lstm is not None}
+        return changes | ({"relu": network.relu} if network.hidden else {})
 
     def start_from(self, policy: Policy) -> None:
         self.learner.start_from(policy)

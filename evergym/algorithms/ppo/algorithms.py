@@ -1,6 +1,7 @@
 """The plugins. They share one learner, and load torch only when a run begins."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -48,20 +49,23 @@ class PPO(Algorithm):
         self._was_restored = False
 
     @classmethod
-    def settings_for(cls, policy: Policy) -> dict[str, Any]:
+    def settings_for(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
         network = policy.network
         hidden = network.hidden
-        settings: dict[str, Any] = {"normalise": network.normalised}
+        changes: dict[str, Any] = {"normalise": network.normalised}
         if hidden:
-            settings["relu"] = network.relu
-        if network.lstm is None:
-            return settings | {"recurrent": False, "encoder": 0, "hidden": hidden}
-        return settings | {
-            "recurrent": True,
-            "encoder": hidden[0] if network.lstm else 0,
-            "lstm_hidden_size": hidden[network.lstm],
-            "hidden": hidden[network.lstm + 1 :],
-        }
+            changes["relu"] = network.relu
+        if network.lstm is not None:
+            return changes | {
+                "recurrent": True,
+                "encoder": hidden[0] if network.lstm else 0,
+                "lstm_hidden_size": hidden[network.lstm],
+                "hidden": hidden[network.lstm + 1 :],
+            }
+        # A policy does not show whether the critic shared its first layer.
+        if hidden and settings["encoder"]:
+            return changes | {"encoder": hidden[0], "hidden": hidden[1:]}
+        return changes | {"encoder": 0, "hidden": hidden}
 
     def training_env(self) -> Environment:
         return self.rollout.env

@@ -1,5 +1,7 @@
 """A wrapper. It reaches every environment, face and algorithm."""
 
+from typing import Any
+
 import numpy as np
 
 import evergym
@@ -22,3 +24,12 @@ class Delay(evergym.Wrapper):
             queue = self.waiting[stepping, 1:], actions[stepping, None]
             self.waiting[stepping] = np.concatenate(queue, axis=1)
         super().advance(orders, due)
+
+    def state(self) -> dict[str, Any] | None:
+        """Add the waiting actions to the inner simulator's state, so that a resume is exact."""
+        inner = self.inner.state()
+        return None if inner is None else {"inner": inner, "waiting": self.waiting}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.inner.restore(state["inner"])
+        self.waiting[...] = state["waiting"]
