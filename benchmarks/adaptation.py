@@ -13,7 +13,7 @@ from common import print_header, print_machine, print_row  # isort: skip
 import numpy as np
 
 import evergym
-from evergym.analysis.adaptation import half_width
+from evergym.evaluation.adaptation import half_width
 
 FADING, STEPS, WARM_UP = "HexapodNonstationary-v0", 6_000_000, 5_000_000
 NEVER = {"warm_up": 10**9}

@@ -12,10 +12,10 @@ from common import TURNS, print_header, print_row, run_parts  # isort: skip
 from ray import cloudpickle
 
 import evergym
-from evergym.core.files import pack
-from evergym.core.workers import Workers, current_workers, using
+from evergym.rollout.workers import Workers, current_workers, using_workers
 from evergym.runs.config import configure
 from evergym.runs.trainer import Trainer
+from evergym.storage.arrays import pack
 
 TESTS, WALKER = Path(__file__).parents[1] / "tests", "BipedalWalker-v0"
 CORES, PAPER_STEPS, PAPER_ITERATIONS = 256, 500e9, 25_200
@@ -31,7 +31,7 @@ def two_nodes():
         evergym.cluster(nodes.stdout.readline().strip()),
     ):
         workers = current_workers()
-        with using(None):
+        with using_workers(None):
             yield workers
 
 
@@ -52,7 +52,7 @@ def speed():
             for turn in range(TURNS + 1):
                 for side, trainer in enumerate(sides):
                     start = time.perf_counter()
-                    with using(workers) if side else nullcontext():
+                    with using_workers(workers) if side else nullcontext():
                         for _ in range(each if turn else 1):
                             trainer.iterate()
                     seconds[side] += (time.perf_counter() - start) * bool(turn)
@@ -84,7 +84,7 @@ def driver():
     while len(trainer.algorithm.active) < 20:
         trainer.iterate()
     trainer.algorithm.config = trainer.algorithm.config.replace(reproduce_every=150)
-    with two_nodes() as workers, using(many := Pretending(workers)):
+    with two_nodes() as workers, using_workers(many := Pretending(workers)):
         trainer.iterate()
         many.calls, start = [], time.process_time()
         for _ in range(TURNS):

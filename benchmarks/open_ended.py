@@ -7,8 +7,8 @@ from common import print_header, print_row  # isort: skip
 import psutil
 
 import evergym
-from evergym.core.files import pack
 from evergym.runs.trainer import Trainer
+from evergym.storage.arrays import pack
 
 PUSHES, STRETCH = 200, 25_000_000
 

@@ -44,7 +44,7 @@ def _naming_the_way_on(path: Path) -> Iterator[None]:
 
 
 def _report(*runs: Path, out: Path | None = None) -> None:
-    from evergym.analysis.report import report
+    from evergym.reports.report import report
 
     report(*runs, out=out)
 

@@ -12,7 +12,7 @@ import safetensors.numpy
 from helpers import ALL_IDS, random_actions, trajectory
 from tiny_runs import ALGORITHMS, SETTINGS, train
 
-from evergym.core.files import FORMAT
+from evergym.storage.arrays import FORMAT
 
 SAVED = Path(__file__).with_name("saved")
 _FEW = {"num_envs": 2, "n_steps": 16, "batch_size": 32, "scored_together": 2, "batch_episodes": 2}

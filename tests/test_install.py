@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from evergym.core.errors import missing_extra
+from evergym.core.errors import missing_extra_error
 from evergym.core.install import EXTRAS
 
 ROOT = Path(__file__).parent.parent
@@ -70,7 +70,7 @@ def run_shell(arguments, folder):
 
 
 def printed_command(extra):
-    return str(missing_extra("this", extra)).split("`")[1]
+    return str(missing_extra_error("this", extra)).split("`")[1]
 
 
 def test_the_box2d_command_builds_with_the_environments_swig_on_path(tmp_path, monkeypatch):

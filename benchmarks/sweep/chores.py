@@ -13,10 +13,10 @@ from common import print_header, print_row
 from timing import stopwatch, timed
 
 import evergym
-from evergym.analysis.animation import file_stride, frames
-from evergym.core import film
-from evergym.core.rollout import Rollout
 from evergym.envs.creatures.simulator import MujocoSimulator
+from evergym.evaluation.watch import file_stride, frames
+from evergym.rendering import film
+from evergym.rollout.rollout import Rollout
 from evergym.runs.bundled import open_run
 from evergym.runs.loop import CHECKPOINT_SECONDS, _Recorder
 from evergym.runs.trainer import Trainer
@@ -47,7 +47,7 @@ def chores():
             print_row(f"report, `{algorithm}` on {env}", f"{seconds:.1f}", share)
         for env in "BipedalWalkerHardcore-v0", "Minecraft2D-v0", "Hexapod-v0":
             simulator = (bundled := open_run(env)).preview().simulator()
-            seeds = evergym.analysis.evaluation.Episodes(episodes=1, seed=0).seeds()
+            seeds = evergym.evaluation.evaluate.Episodes(episodes=1, seed=0).seeds()
             pictures = list(frames(simulator, bundled.policy(), seeds, file_stride(simulator)))
             for path in folder / "a.mp4", folder / "a.gif":
                 bare = timed(lambda p=path, own=pictures: film.write_film(p, own, 25))()

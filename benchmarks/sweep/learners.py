@@ -13,14 +13,14 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
 from timing import beside, short, stopwatch
 
 import evergym
-from evergym.algorithms.dynamic_programming.algorithm import DynamicProgramming
 from evergym.algorithms.meta.learner import MetaLearner
+from evergym.algorithms.model_based.dynamic_programming.algorithm import DynamicProgramming
 from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.algorithms.ppo.model import arguments
 from evergym.bonuses.callback import Curiosity
-from evergym.core.compiled.simulator import CompiledSimulator
-from evergym.core.rollout import Rollout
+from evergym.compiled.simulator import CompiledSimulator
 from evergym.envs.creatures.simulator import MujocoSimulator
+from evergym.rollout.rollout import Rollout
 
 SECONDS, WALKER = 5, "BipedalWalker-v0"
 HILLS = {"roughness": 1.7, "hidden": [56, 24]}

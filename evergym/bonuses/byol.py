@@ -8,8 +8,8 @@ from torch.nn.functional import normalize, pad
 
 from evergym.bonuses.settings import BYOLExplore
 from evergym.core.bonus import Steps
-from evergym.nets.layers import Learner, Moments, mlp
-from evergym.nets.sequences import CarriedLSTM
+from evergym.learning.layers import Learner, Moments, mlp
+from evergym.learning.sequences import CarriedLSTM
 
 _MEMORY = 0.9  # share of the errors' running moments that each rollout keeps
 _SCALE = 0.1  # of the bonus, as in the paper

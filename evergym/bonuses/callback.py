@@ -13,8 +13,8 @@ from stable_baselines3.common.preprocessing import is_image_space
 from evergym.bonuses.critic import IntrinsicCritic
 from evergym.core.bonus import Bonus, Steps
 from evergym.core.errors import EvergymError
-from evergym.core.spaces import features
-from evergym.nets.chance import seeded
+from evergym.core.spaces import flatten_observations
+from evergym.learning.seeding import seeded
 from evergym.registry import plugins
 
 
@@ -59,7 +59,7 @@ class Curiosity(BaseCallback):
             self._before, self._after = np.zeros((2, count, model.n_steps, sizes[0]), np.float32)
 
     def _flat(self, observations: Any) -> np.ndarray:
-        rows = features(self.model.observation_space, observations)[0]
+        rows = flatten_observations(self.model.observation_space, observations)[0]
         return rows if self._scale == 1 else rows * self._scale
 
     def _on_rollout_start(self) -> None:
@@ -81,7 +81,7 @@ class Curiosity(BaseCallback):
         batch = taken.reshape(-1, *space.shape or ())
         if isinstance(space, spaces.Box):
             batch = batch.clip(space.low, space.high)
-        return features(space, batch)[0].reshape(*taken.shape[:2], -1)
+        return flatten_observations(space, batch)[0].reshape(*taken.shape[:2], -1)
 
     def _on_rollout_end(self) -> None:
         buffer, bonus, model = self.model.rollout_buffer, self.bonus, self.networks["model"]

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from evergym.core.bonus import Bonus
-from evergym.nets.layers import Learner, mlp
+from evergym.learning.layers import Learner, mlp
 
 _LEARNING_RATE, _WIDTH = 1e-3, 128
 

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from evergym.bonuses.byol import WorldModel
 from evergym.bonuses.settings import BYOLHindsight
-from evergym.nets.layers import mlp
+from evergym.learning.layers import mlp
 
 _QUIET = 0.2  # z is mostly noise, and must not drown the belief
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from evergym.bonuses.settings import RND
 from evergym.core.bonus import Steps
-from evergym.nets.layers import Learner, Moments, mlp
+from evergym.learning.layers import Learner, Moments, mlp
 
 _CLIP = 5
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import evergym
 from evergym.cli import results
-from evergym.core.json_files import to_json
+from evergym.storage.json_files import to_json
 
 
 def demo(**arguments: Any) -> None:

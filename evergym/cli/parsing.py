@@ -14,7 +14,7 @@ import evergym
 from evergym.cli import setting_flags, values
 from evergym.cli.arguments import COMMANDS, Command
 from evergym.cli.settings import Accepted
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError, unknown_name_error
 
 _FLAG = re.compile(r"--\w[\w-]*(?==|$)")
 
@@ -58,7 +58,7 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
 def answer_without_command(words: Sequence[str]) -> None:
     """Print the list of commands or the version, or refuse an unknown command."""
     if words and not words[0].startswith("-"):
-        raise unknown("command", words[0], COMMANDS)
+        raise unknown_name_error("command", words[0], COMMANDS)
     parser = _Parser(
         prog="evergym",
         description=str(evergym.__doc__).partition("\n")[0],
@@ -126,9 +126,9 @@ def _second_pass(
     namespace, unread = parser.parse_known_args(words)
     if unknown_flags := _flags_in(unread):
         if not accepted.tables:
-            raise unknown("argument", unknown_flags[0], flags)
+            raise unknown_name_error("argument", unknown_flags[0], flags)
         names = [flag.removeprefix("--") for flag in flags]
-        raise unknown("setting", unknown_flags[0].removeprefix("--"), names)
+        raise unknown_name_error("setting", unknown_flags[0].removeprefix("--"), names)
     if unread:
         parser.error(f"unexpected argument {unread[0]!r}")
     return vars(namespace)

@@ -10,7 +10,7 @@ import evergym
 
 
 def _score(value: float, digits: int = 3) -> str:
-    from evergym.runs.progress import format_score  # not at the top, to keep `--help` quick
+    from evergym.rendering.numbers import format_score
 
     return format_score(value, digits)
 

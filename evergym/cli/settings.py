@@ -46,9 +46,9 @@ def _full_id(name: str) -> str:
 
 
 def _tables(algorithm: str | None, env_id: str) -> dict[str, Mapping[str, FieldInfo]]:
-    from evergym.runs.config import models
+    from evergym.runs.config import settings_types
 
-    return {table: model.model_fields for table, model in models(algorithm, env_id).items()}
+    return {table: model.model_fields for table, model in settings_types(algorithm, env_id).items()}
 
 
 def _run_settings(*names: str) -> dict[str, Mapping[str, FieldInfo]]:
@@ -102,9 +102,9 @@ def for_play(arguments: Arguments) -> Accepted:
 
 def for_tournament(arguments: Arguments) -> Accepted:
     """Those of the game: the one that is named, or else the first run's, or else the default."""
-    from evergym.analysis.tournaments.entrants import sources
-    from evergym.analysis.tournaments.tournament import DEFAULT_GAME
-    from evergym.core.policy_files import is_bundled
+    from evergym.policies.files import is_bundled
+    from evergym.tournaments.entrants import sources
+    from evergym.tournaments.tournament import DEFAULT_GAME
 
     saved_agents = (agent for agent in arguments["agents"] if not is_bundled(agent))
     paths = (path for agent in saved_agents for path, _ in sources(agent))

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from evergym import api
-from evergym.analysis.report import report as write_report
 from evergym.conformance.rules import require, skip_unless
 from evergym.core.errors import EvergymError
-from evergym.core.jobs import Job
-from evergym.core.passes import follow
-from evergym.core.rollout import Rollout
 from evergym.registry import plugins
+from evergym.reports.report import report as write_report
+from evergym.rollout.adaptation import follow
+from evergym.rollout.jobs import Job
+from evergym.rollout.rollout import Rollout
 from evergym.runs.config import algorithm_type, configure
 from evergym.runs.saved import Run
 from evergym.runs.trainer import Trainer

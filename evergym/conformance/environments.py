@@ -18,14 +18,15 @@ from gymnasium.vector import AutoresetMode
 
 from evergym.conformance.rules import needs_sb3, require, skip_unless
 from evergym.core.errors import EvergymError
-from evergym.core.jobs import Job
-from evergym.core.network import Network
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
 from evergym.core.simulator import HOLD, RESET, STEP
-from evergym.core.spaces import features, lane_of, map_arrays
+from evergym.core.spaces import copy_lane, flatten_observations, map_arrays
 from evergym.core.task import Task
-from evergym.registry import environments, faces, plugins
+from evergym.policies.network import Network
+from evergym.policies.policy import Policy
+from evergym.registry import constructors as faces
+from evergym.registry import environments, plugins
+from evergym.rollout.jobs import Job
+from evergym.rollout.rollout import Rollout
 from evergym.runs.config import configure
 
 _LONGEST = 200  # steps in an episode
@@ -80,7 +81,7 @@ def _trajectory(env: Any, actions: Sequence[Any], seed: int | None) -> list[Any]
 
 
 def _is_lane_of(alone: Sequence[Any], batch: Sequence[Any], lane: int) -> bool:
-    return _same([lane_of(own, 0) for own in alone], [lane_of(own, lane) for own in batch])
+    return _same([copy_lane(own, 0) for own in alone], [copy_lane(own, lane) for own in batch])
 
 
 @contextmanager
@@ -132,7 +133,9 @@ def observations(subject: Subject) -> None:
         kept = copy.deepcopy(first := env.reset(seed=0)[0])
         for seen, *rest in [(first,), *_steps(env, actions)]:
             require(seen in space, f"this observation is outside its space: {seen}")
-            require(np.isfinite(features(space, seen)[0]).all(), "an entry is not finite")
+            require(
+                np.isfinite(flatten_observations(space, seen)[0]).all(), "an entry is not finite"
+            )
             require(np.isfinite(rest).all(), "a reward is not finite")
         require(_same(first, kept), "a later step changed an observation that had been returned")
         if names := getattr(getattr(env.unwrapped, "simulator", None), "observation_names", None):
@@ -238,9 +241,9 @@ def orders(subject: Subject) -> None:
 
         advance(RESET, RESET)
         before, after = advance(STEP, STEP), advance(HOLD, STEP)
-        require(_same(lane_of(before, 0), lane_of(after, 0)), "HOLD changed a lane's results")
+        require(_same(copy_lane(before, 0), copy_lane(after, 0)), "HOLD changed a lane's results")
         require(after[2][1] or after[3][1], "the second step of two was not truncated")
-        require(not np.any(lane_of(advance(HOLD, RESET), 1)[1:]), "RESET left a reward or a flag")
+        require(not np.any(copy_lane(advance(HOLD, RESET), 1)[1:]), "RESET left a reward or a flag")
 
 
 def episode_ends(subject: Subject) -> str:
@@ -327,7 +330,7 @@ def task_lengths(subject: Subject) -> None:
 def rollouts(subject: Subject) -> None:
     """The rollout, which algorithms train on, scores a policy as Gymnasium's loop does."""
     rollout = Rollout(subject.environment(max_episode_steps=50))
-    skip_unless(not rollout.drift, "a job's seed picks its episode of the drift")
+    skip_unless(not rollout.traits.drift, "a job's seed picks its episode of the drift")
     network = Network(rollout.observation_space, rollout.action_space, (4,))
     policy = Policy(network, np.random.default_rng(0).normal(0, 0.3, network.num_weights))
     scores = rollout.run([Job(policy, rollout.env.task, seed) for seed in range(20)])
@@ -346,11 +349,13 @@ def subprocesses(subject: Subject) -> None:
     with subject.make_vec(64, num_threads=2) as threaded:  # threads must not spoil a fork
         actions = random_actions(threaded.action_space, 1)[0]
         threaded.reset(seed=0)
-        expected, _ = features(threaded.single_observation_space, threaded.step(actions)[0])
+        expected, _ = flatten_observations(
+            threaded.single_observation_space, threaded.step(actions)[0]
+        )
     arguments = {"env_kwargs": subject.options, "vec_env_cls": vec_env.SubprocVecEnv}
     with closing(make_vec_env(f"evergym:{subject.id}", 1, 0, **arguments)) as served:
         served.reset()
-        seen, _ = features(served.observation_space, served.step(actions[:1])[0])
+        seen, _ = flatten_observations(served.observation_space, served.step(actions[:1])[0])
     require((seen[0] == expected[0]).all(), "a subprocess steps otherwise")
 
 

@@ -10,7 +10,7 @@ from unittest import SkipTest
 import gymnasium as gym
 
 from evergym.conformance import algorithms, environments
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError, unknown_name_error
 from evergym.registry import plugins
 from evergym.registry.environments import environment, full_id
 
@@ -53,7 +53,7 @@ def checks(name: str, env: str | None = None, **settings: Any) -> list[Check]:
         if ":" in name:
             raise
         ids = [own.removeprefix("evergym/") for own in gym.registry]
-        raise unknown(
+        raise unknown_name_error(
             "environment or algorithm", name, [*ids, *plugins.entries("algorithms")]
         ) from None
     if env:

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from evergym.core.errors import EvergymError
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
 from evergym.core.settings import Settings
 from evergym.core.strategy import Strategy
 from evergym.core.task import Task
+
+if TYPE_CHECKING:
+    from evergym.policies.policy import Policy
+    from evergym.rollout.rollout import Rollout
 
 
 class Agent(NamedTuple):
@@ -19,10 +21,6 @@ class Agent(NamedTuple):
 
     policy: Policy
     task: Task
-
-
-def draw_seeds(rng: np.random.Generator, count: int) -> list[int]:
-    return list(rng.integers(2**63, size=count).tolist())
 
 
 class Algorithm(ABC):

@@ -1,27 +1,13 @@
 """Everything needed to build a simulator, checked: what a user's id and arguments resolve to."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from pathlib import Path
 from typing import Any
 
-from evergym.core.errors import EvergymError
-from evergym.core.simulator import MAX_LANES, MAX_THREADS, Simulator
+from evergym.core.limits import MAX_LANES, checked_count, thread_count
+from evergym.core.simulator import Simulator
 from evergym.core.task import Task
-
-
-def checked_count(name: str, value: Any, most: int) -> int:
-    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise EvergymError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return int(value)
-
-
-def thread_count(threads: int | None) -> int:
-    """By default, every core that this process may use."""
-    if threads is None:
-        return os.process_cpu_count() or 1
-    return checked_count("the number of threads", threads, MAX_THREADS)
 
 
 @dataclass(frozen=True)
@@ -36,6 +22,8 @@ class Environment:
     """The id's own task, whatever the user asked for."""
 
     reward_threshold: float | None = None
+    bundle: Path | None = None
+    """The folder of bundled policies: in a game, those for the body of the player who learns."""
 
     def simulator(self, num_lanes: int = 1, num_threads: int | None = 1) -> Simulator:
         simulator = self.build(

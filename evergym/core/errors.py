@@ -8,7 +8,7 @@ class EvergymError(ValueError):
     """Something the user can put right. The message is one line, and names the cause."""
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> EvergymError:
+def unknown_name_error(what: str, name: object, known: Iterable[str]) -> EvergymError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = {option.lower(): option for option in sorted(known)}
     if nearest := difflib.get_close_matches(str(name).lower(), names, n=1):
@@ -18,7 +18,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> EvergymError:
     return EvergymError(f"unknown {what} {name!r}")
 
 
-def missing_extra(feature: str, extra: str) -> EvergymError:
+def missing_extra_error(feature: str, extra: str) -> EvergymError:
     """Returns the error for a feature whose extra is not installed, with the command to run."""
     from evergym.core.install import extra_command  # here, to keep `import evergym` quick
 

@@ -18,7 +18,10 @@ class Variant:
     """Where the id drifts: the options that give its test sequences."""
 
     bundle: Path | None = None
-    """A folder of policies that come with the package. `watch` shows default.safetensors."""
+    """A folder of policies that come with the package. `watch` shows default.safetensors.
+
+    A game whose players can have several bodies has a folder inside this one for each body.
+    """
 
     bundle_options: Mapping[str, Any] = field(default_factory=dict)
     """The options that they need."""
@@ -49,3 +52,6 @@ class Family:
 
 on_declared: list[Callable[[Family], None]] = []
 """How the registry hears of a family whose module was imported before evergym."""
+
+
+BUNDLED = "bundled"

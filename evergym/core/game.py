@@ -1,17 +1,18 @@
 """A game: a simulator with two players, either of whom can be given to a fixed opponent."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
 from gymnasium.spaces import Dict, Space
 from pydantic import Field
 
-from evergym.core.network import Network
-from evergym.core.policy_files import BUNDLED
+from evergym.core.family import BUNDLED
 from evergym.core.settings import OneOrMore, Settings
 from evergym.core.simulator import Simulator
 from evergym.core.task import Task
+
+if TYPE_CHECKING:
+    from evergym.policies.network import Network
 
 PLAYERS = "player_0", "player_1"
 """A game's spaces, observations and actions are dicts with these keys. Its `rewards`, `success`
@@ -36,10 +37,6 @@ class Game(Simulator):
     def views_of(self, player: str) -> Sequence[PlayerView]:
         return [PlayerView(self.observation_space[player], self.observations[player])]
 
-    def bundle_of(self, player: str) -> Path | None:
-        """As `bundle`, for this player's body."""
-        return None
-
     def view_for(self, player: str, network: Network) -> PlayerView:
         """The one that a network fits. Raises if it fits none."""
         views, shape = self.views_of(player), network.observation_space.shape
@@ -58,6 +55,10 @@ class GameOptions(Settings):
     def seating(cls, bodies: tuple[str, str]) -> dict[str, Any]:
         """The options for a match between these."""
         return {}
+
+    def body_of(self, player: int) -> str:
+        """The body that these options give to player 0 or 1."""
+        return self.bodies[0]
 
 
 class GameTask(Task):

@@ -2,14 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
 from evergym.core.settings import Settings
 from evergym.core.task import Task
+
+if TYPE_CHECKING:
+    from evergym.policies.policy import Policy
+    from evergym.rollout.rollout import Rollout
 
 
 class Climb(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError, unknown_name_error
 
 
 class Settings(pydantic.BaseModel):
@@ -23,7 +23,7 @@ class Settings(pydantic.BaseModel):
         fields = type(self).model_fields
         for name in values:
             if name not in fields:
-                raise unknown(self.noun, name, fields)
+                raise unknown_name_error(self.noun, name, fields)
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:

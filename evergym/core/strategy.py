@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evergym.core.policy import Policy
-
 
 class Experience(NamedTuple):
     """One finished episode of each lane, by [lane, step]. Past a lane's length is padding."""
@@ -51,25 +49,3 @@ class Strategy(ABC):
     @abstractmethod
     def learn(self, episodes: Experience) -> None:
         """Called when every lane has ended its episode. The next `act` begins another."""
-
-
-class Frozen(Strategy):
-    """No adaptation: a policy as it is."""
-
-    needs_steps = False
-
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
-
-    def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
-        self.policy.seed(int(rng.integers(2**63)))
-        self.memory: Any = None
-
-    def act(self, observations: Any, rewards: np.ndarray, running: np.ndarray) -> np.ndarray:
-        actions, self.memory = self.policy.predict(
-            observations, self.memory, None, self.deterministic
-        )
-        return actions
-
-    def learn(self, episodes: Experience) -> None:
-        self.memory = None

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError, unknown_name_error
 from evergym.core.settings import Settings
 
 _PATH_STEPS = 10
 
 
-def moved(value: float, end: float, step: float) -> float:
+def step_towards(value: float, end: float, step: float) -> float:
     """One step nearer to `end`, and exactly there once that is within a step."""
     if abs(end - value) <= step * (1 + 1e-9):
         return end
@@ -80,7 +80,9 @@ class Task(Settings):
             own, end = getattr(self, name), getattr(target, name)
             step = abs(end - getattr(origin, name)) / _PATH_STEPS
             if rng.random() < 0.5:
-                changes[name] = moved(own, end, math.ceil(step) if isinstance(end, int) else step)
+                changes[name] = step_towards(
+                    own, end, math.ceil(step) if isinstance(end, int) else step
+                )
         return self.replace(**changes)
 
     def episode_steps(self) -> int | None:
@@ -112,7 +114,7 @@ class Task(Settings):
         """One of the family's tests, for this task."""
         if not self.suite_names:
             raise EvergymError(f"unknown suite {name!r}; this environment has none")
-        raise unknown("suite", name, self.suite_names)
+        raise unknown_name_error("suite", name, self.suite_names)
 
     def scaled(self, factors: Mapping[str, float]) -> Self:
         """This task with some numbers multiplied."""

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from evergym.analysis.evaluation import evaluate
-from evergym.analysis.suites import courses_of
-from evergym.core.environment import checked_count
-from evergym.core.errors import EvergymError, unknown
-from evergym.core.figures import save_figure
-from evergym.core.json_files import write_json
+from evergym.core.errors import EvergymError, unknown_name_error
+from evergym.core.limits import checked_count
 from evergym.core.task import Task
+from evergym.evaluation.evaluate import evaluate
+from evergym.evaluation.suites import courses_of
 from evergym.experiments.series import Plan, train_series
 from evergym.registry.environments import task_type
+from evergym.rendering.figures import save_figure
 from evergym.runs.config import algorithm_type
 from evergym.runs.saved import Run
+from evergym.storage.json_files import write_json
 
 _CONTROLS = {
     "scratch": ("from scratch", "#5f6875"),
@@ -134,7 +134,7 @@ def controls(
     if "transfer_every" not in saved.config.settings:
         raise EvergymError(f"{saved.path} is not a run of POET")
     if (name := course or next(iter(courses))) not in courses:
-        raise unknown("course", name, courses)
+        raise unknown_name_error("course", name, courses)
     target = task_type(saved.config.env)(**courses[name]["task"])
     target.origin()  # it refuses a course that no path leads to
     parent = Path(out or saved.path / f"controls-{name}").expanduser()

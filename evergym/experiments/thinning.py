@@ -7,14 +7,14 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from evergym import api
-from evergym.analysis import charts
-from evergym.analysis.evaluation import evaluate
-from evergym.analysis.report import report
 from evergym.core.errors import EvergymError
-from evergym.core.figures import save_figure
-from evergym.core.json_files import write_json
+from evergym.evaluation.evaluate import evaluate
 from evergym.experiments.series import Plan, train_series
+from evergym.rendering import charts
+from evergym.rendering.figures import save_figure
+from evergym.reports.report import report
 from evergym.runs.saved import Run
+from evergym.storage.json_files import write_json
 
 _EPISODES = 1000
 _DEFAULT_STEPS = 5_000_000

@@ -5,19 +5,22 @@ import functools
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 
-from evergym.core.config_files import read_toml
-from evergym.core.environment import Environment, checked_count
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.environment import Environment
+from evergym.core.errors import EvergymError, unknown_name_error
 from evergym.core.family import Variant
+from evergym.core.game import GameOptions
+from evergym.core.limits import checked_count
 from evergym.core.settings import Settings
 from evergym.core.simulator import Simulator
 from evergym.core.task import Task
-from evergym.registry import plugins, wrapping
-from evergym.wrappers.adapter import GymnasiumSimulator
+from evergym.interfaces.adapter import GymnasiumSimulator
+from evergym.registry import plugins
+from evergym.registry import wrapper_specs as wrapping
+from evergym.storage.config_files import read_toml
 
 Wrap = str | Callable[[Simulator], Simulator]
 
@@ -36,7 +39,7 @@ def full_id(name: str) -> str:
     if name in short:
         return short[name]
     if name not in gym.registry:
-        raise unknown("environment", name, {*short, *gym.registry})
+        raise unknown_name_error("environment", name, {*short, *gym.registry})
     return name
 
 
@@ -85,13 +88,23 @@ def presets(env_id: str, algorithm: str) -> dict[str, dict[str, Any]]:
     return {"default": {}, "none": {}} | {k: whole(v) for k, v in tables.get(algorithm, {}).items()}
 
 
-def _seated(game: Callable[..., Any], player: int | None, **arguments: Any) -> Simulator:
-    from evergym.wrappers.versus import Versus
+def _body_bundle(env_id: str, options: GameOptions, player: int) -> Path | None:
+    """The folder of bundled policies for the body of one of a game's players."""
+    bundle = variant(env_id).bundle
+    return bundle / options.body_of(player) if bundle and len(options.bodies) > 1 else bundle
 
-    return game(**arguments) if player is None else Versus(game(**arguments), player)
+
+def _build_game(
+    build: Callable[..., Any], opponent_bundle: Path | None, player: int | None, **arguments: Any
+) -> Simulator:
+    """Build a game for both players or, given a `player`, for that one against an opponent."""
+    from evergym.wrappers.fixed_opponent import FixedOpponent
+
+    game = build(**arguments)
+    return game if player is None else FixedOpponent(game, player, opponent_bundle)
 
 
-def game(name: str, **arguments: Any) -> Environment:
+def game_environment(name: str, **arguments: Any) -> Environment:
     """As `environment`, with both players."""
     family, _ = plugins.families().get(full_id(name), (None, None))
     if not (family and family.is_game):
@@ -118,14 +131,21 @@ def environment(
     if limit is None:
         limit = default_step_limit(env_id, checked, wrappers)
     max_steps = None if limit in (None, -1) else checked_count("max_episode_steps", limit, 2**62)
+    bundle = variant(env_id).bundle
     if (kind := options_type(env_id)) is None:
         build: Callable[..., Simulator] = functools.partial(GymnasiumSimulator, gym.spec(env_id))
     else:
         for field in options.keys() & type(checked).model_fields:
             raise EvergymError(f"{field} belongs to the task: pass task={{{field!r}: ...}}")
-        options = dict(kind(**options))
+        checked_options = kind(**options)
+        options = dict(checked_options)
         build = plugins.family_part(env_id, "simulator")
         if plugins.families()[env_id][0].is_game:
-            build = functools.partial(_seated, build)
+            game_options = cast(GameOptions, checked_options)
+            bundle = _body_bundle(env_id, game_options, game_options.player)
+            opponent_bundle = _body_bundle(env_id, game_options, 1 - game_options.player)
+            build = functools.partial(_build_game, build, opponent_bundle)
     threshold = gym.spec(env_id).reward_threshold
-    return Environment(env_id, build, checked, options, max_steps, wrappers, nominal, threshold)
+    return Environment(
+        env_id, build, checked, options, max_steps, wrappers, nominal, threshold, bundle
+    )

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import pettingzoo
 
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError, unknown_name_error
 from evergym.core.family import Family, on_declared
 
 # The class that each group's plugins derive from. A wrapper is anything that can be called.
@@ -83,7 +83,7 @@ def _checked(what: str, code: str, base: str | None) -> Any:
 @functools.cache
 def load(group: str, name: str) -> Any:
     if name not in entries(group):
-        raise unknown({"bonuses": "bonus"}.get(group, group[:-1]), name, entries(group))
+        raise unknown_name_error({"bonuses": "bonus"}.get(group, group[:-1]), name, entries(group))
     entry = entries(group)[name]
     what = f"plugin {name!r} of {package_of(entry)}"
     return _checked(what, f"{entry.module}:{entry.attr or ''}", GROUPS[group])
@@ -107,14 +107,14 @@ def _register(found: Families, entry: metadata.EntryPoint, family: Any = None) -
                 raise ValueError(f"the id {env_id} is already in use")
             gym.register(
                 env_id,
-                entry_point="evergym.registry.faces:make_env",
-                vector_entry_point="evergym.registry.faces:make_vector_env",
+                entry_point="evergym.registry.constructors:make_env",
+                vector_entry_point="evergym.registry.constructors:make_vector_env",
                 max_episode_steps=variant.max_episode_steps,
                 reward_threshold=variant.reward_threshold,
                 kwargs={"env_id": env_id},
             )
             for api in ("parallel", "aec") * family.is_game:
-                face = f"evergym.registry.faces:make_{api}_env"
+                face = f"evergym.registry.constructors:make_{api}_env"
                 pettingzoo.register(api, env_id, face, kwargs={"env_id": env_id})
             found[env_id] = family, package_of(entry)
     except Exception as error:

@@ -9,7 +9,7 @@ import numpy as np
 
 from evergym.core.errors import EvergymError
 from evergym.registry.environments import task_type
-from evergym.registry.wrapping import Named, parse
+from evergym.registry.wrapper_specs import WrapperSpec, parse
 
 
 def json_arguments(env_id: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def json_arguments(env_id: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def _json_value(value: Any) -> Any:
     match value:
-        case Named():
+        case WrapperSpec():
             return _wrapper_text(value)
         case Enum():
             return value.value
@@ -39,7 +39,7 @@ def _json_value(value: Any) -> Any:
     return value
 
 
-def _wrapper_text(wrapper: Named) -> Named | str:
+def _wrapper_text(wrapper: WrapperSpec) -> WrapperSpec | str:
     text = repr(wrapper)
     try:
         parse(text)

@@ -12,8 +12,9 @@ import gymnasium as gym
 from gymnasium.envs import registration
 
 from evergym.core.environment import Environment
-from evergym.core.simulator import Simulator, Wrapper
-from evergym.registry.wrapping import trial_steps
+from evergym.core.simulator import Simulator
+from evergym.core.wrapper import Wrapper
+from evergym.registry.wrapper_specs import trial_steps
 from evergym.wrappers.trial import Trial
 
 NO_LIMIT = -1

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from evergym.core.errors import EvergymError
-from evergym.core.policy import Policy
-from evergym.core.policy_files import BUNDLED, find_policies
-from evergym.core.strategy import Frozen, Strategy
+from evergym.core.family import BUNDLED
+from evergym.core.strategy import Strategy
+from evergym.policies.files import find_policies
+from evergym.policies.frozen import Frozen
+from evergym.policies.policy import Policy
 from evergym.registry import plugins
 from evergym.registry.environments import default_task, variant
 from evergym.runs.config import RunConfig
@@ -18,14 +20,14 @@ class Bundled(Run):
     """It has policies and an environment, and no folder or history."""
 
     def __init__(self, env_id: str) -> None:
-        if not (bundle := variant(env_id).bundle):
-            raise EvergymError(f"{env_id} comes with no trained policy; train one")
-        self.path = bundle
         parts: dict[str, Any] = {
             "options": dict(variant(env_id).bundle_options),
             "task": dict(default_task(env_id)),
         }
         self.config = RunConfig(algorithm=BUNDLED, env=env_id, settings={}, **parts)
+        if not (bundle := self.config.environment().bundle):
+            raise EvergymError(f"{env_id} comes with no trained policy; train one")
+        self.path = bundle
 
     def _policy_file(self, name: str) -> Path:
         return find_policies(f"{BUNDLED}:{name}", "policy", self.path)[0]

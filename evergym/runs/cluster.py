@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evergym.core.errors import EvergymError
-from evergym.core.workers import using
+from evergym.rollout.workers import using_workers
 from evergym.runs.ray_internals import (
     environment_variables,
     find_head_address,
@@ -47,7 +47,7 @@ def cluster(address: str = "local") -> Iterator[None]:
         connection = _private_cluster()
     else:
         connection = _running_cluster(address)
-    with connection, using(RayWorkers()):
+    with connection, using_workers(RayWorkers()):
         yield
 
 

@@ -11,15 +11,15 @@ import numpy as np
 import tomli_w
 from pydantic import BeforeValidator, Field
 
-from evergym.core.config_files import check_depth, read_toml, to_toml_value
 from evergym.core.environment import Environment
-from evergym.core.errors import EvergymError, unknown
-from evergym.core.policy import Policy
-from evergym.core.policy_files import find_policies
+from evergym.core.errors import EvergymError, unknown_name_error
 from evergym.core.settings import Seed, Settings
 from evergym.core.task import Task
+from evergym.policies.files import find_policies
+from evergym.policies.policy import Policy
 from evergym.registry import environments, plugins
-from evergym.registry.wrapping import Named
+from evergym.registry.wrapper_specs import WrapperSpec
+from evergym.storage.config_files import check_depth, read_toml, to_toml_value
 
 if TYPE_CHECKING:
     from evergym.core.algorithm import Algorithm
@@ -40,9 +40,9 @@ def _as_text(wrap: Any) -> Any:
     wrappers = listed_wrappers(wrap)
     if not isinstance(wrappers, list | tuple):
         return wrap
-    if any(callable(own) and not isinstance(own, Named) for own in wrappers):
+    if any(callable(own) and not isinstance(own, WrapperSpec) for own in wrappers):
         raise ValueError("a run saves its wrappers by name, so install this one as a plugin")
-    return [repr(own) if isinstance(own, Named) else own for own in wrappers]
+    return [repr(own) if isinstance(own, WrapperSpec) else own for own in wrappers]
 
 
 class RunSettings(Settings):
@@ -126,13 +126,13 @@ class RunConfig(RunSettings):
 
     def completed(self) -> Self:
         """Check each table against its class, and fill in the defaults."""
-        known = models(self.algorithm, self.env)
+        known = settings_types(self.algorithm, self.env)
         tables = [table for table in _TABLES if table in known]
         return self.replace(**{name: dict(known[name](**getattr(self, name))) for name in tables})
 
     def _none_by_default(self, table: str) -> set[str]:
         """The names in a table that are None when a file leaves them out."""
-        model = models(self.algorithm, self.env).get(table)
+        model = settings_types(self.algorithm, self.env).get(table)
         fields = model.model_fields if model else {}
         names = {name for name, field in fields.items() if field.default is None}
         if table == "task":
@@ -169,9 +169,9 @@ def episode_limit(env_id: str) -> int:
 
 def starting_policy(config: RunConfig, name: str) -> Policy:
     """Load the policy that `start_from` names, and check that it fits the environment."""
-    with closing(config.environment().simulator()) as probe:
-        bundle = probe.bundle or environments.variant(config.env).bundle
-        files = find_policies(name, "start_from", bundle)
+    env = config.environment()
+    with closing(env.simulator()) as probe:
+        files = find_policies(name, "start_from", env.bundle)
         if len(files) > 1:
             raise EvergymError(f"start_from takes one policy, and {name!r} names {len(files)}")
         policy = Policy.load(files[0])
@@ -186,7 +186,7 @@ def algorithm_type(name: str) -> type[Algorithm]:
     return cast("type[Algorithm]", plugins.load("algorithms", name))
 
 
-def models(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:
+def settings_types(algorithm: str | None, env_id: str) -> dict[str, type[Settings]]:
     """The class that checks each part of a config."""
     found = {"options": environments.options_type(env_id), "task": environments.task_type(env_id)}
     if algorithm:
@@ -206,7 +206,7 @@ def sort_settings(given: Mapping[str, Any], known: Mapping[str, type[Settings]])
         elif name in homes:
             tables[homes[name]][name] = value
         else:
-            raise unknown("setting", name, homes)
+            raise unknown_name_error("setting", name, homes)
     return tables
 
 
@@ -249,7 +249,7 @@ def _hidden(task: Task, share: float, seed: int) -> Task:
 def configure(algorithm: str, env: str, file: Path | None, given: Mapping[str, Any]) -> RunConfig:
     env_id = environments.full_id(env)
     check_depth(dict(given), "a setting")
-    known, saved = models(algorithm, env_id), read_toml(file) if file else {}
+    known, saved = settings_types(algorithm, env_id), read_toml(file) if file else {}
     for key, names in {
         "algorithm": [algorithm],
         "env": [env_id, env_id.removeprefix("evergym/")],
@@ -272,12 +272,12 @@ def _layered(
     algorithm: str, env_id: str, layers: list[dict[str, Any]], origin: Origin
 ) -> RunConfig:
     """Lay each layer of settings over the one before, and the first over the preset."""
-    known = models(algorithm, env_id)
+    known = settings_types(algorithm, env_id)
     chosen = {name: value for layer in layers for name, value in layer["run"].items()}
     preset = RunSettings(**chosen).preset
     presets = environments.presets(env_id, algorithm)
     if preset not in presets:
-        raise unknown(f"{algorithm} preset", preset, presets)
+        raise unknown_name_error(f"{algorithm} preset", preset, presets)
 
     task = environments.default_task(env_id)
     task = task.simplest() if algorithm_type(algorithm).starts_from_simplest else task

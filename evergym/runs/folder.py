@@ -10,12 +10,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from evergym.core.config_files import read_toml
 from evergym.core.errors import EvergymError
-from evergym.core.files import FORMAT, check_format, pack, unpack, write_atomically, writing
-from evergym.core.json_files import read_json, to_json, write_json
 from evergym.registry import plugins
 from evergym.runs.config import DEFAULT_MINUTES, Origin, RunConfig
+from evergym.storage.arrays import FORMAT, check_format, pack, unpack
+from evergym.storage.config_files import read_toml
+from evergym.storage.files import naming_file_in_errors, write_atomically
+from evergym.storage.json_files import read_json, to_json, write_json
 
 _RECORDED_PACKAGES = ("evergym", "gymnasium", "numba", "numpy")
 
@@ -137,7 +138,7 @@ class RunFolder:
         self, state: dict[str, Any], rows: list[dict[str, Any]], logged: int
     ) -> int:
         """Log `rows` after the metrics' first `logged` bytes, then save. Returns their length."""
-        with writing(self.metrics), self.metrics.open("ab") as file:
+        with naming_file_in_errors(self.metrics), self.metrics.open("ab") as file:
             file.truncate(min(logged, file.tell()))
             file.write("".join(to_json(row) + "\n" for row in rows).encode())
             file.flush()

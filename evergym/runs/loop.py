@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-from evergym.core.json_files import portable, write_json
 from evergym.runs.folder import RunFolder
 from evergym.runs.progress import progress_bar
 from evergym.runs.tensorboard import EventLog
 from evergym.runs.trainer import Trainer
+from evergym.storage.json_files import portable, write_json
 
 CHECKPOINT_SECONDS = 15
 

@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from evergym.core.errors import EvergymError
-from evergym.core.files import check_suffix
 from evergym.runs.folder import RunFolder
+from evergym.storage.files import check_suffix
 
 
 def is_same_file(first: str | PathLike[str], second: str | PathLike[str]) -> bool:

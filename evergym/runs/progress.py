@@ -8,6 +8,8 @@ from typing import IO, Any, cast
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from evergym.rendering.numbers import format_score
+
 _LINE_SECONDS = 30
 
 
@@ -27,11 +29,6 @@ class _ForgivingStream:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
-
-
-def format_score(value: float, digits: int = 3) -> str:
-    """One decimal, or more for a number too small for that."""
-    return f"{value:,.1f}" if abs(value) >= 10 or not value else f"{value:.{digits}g}"
 
 
 def _status(row: dict[str, Any]) -> str:

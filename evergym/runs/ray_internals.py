@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from evergym.core.errors import missing_extra
+from evergym.core.errors import missing_extra_error
 
 
 def import_ray() -> Any:
@@ -18,7 +18,7 @@ def import_ray() -> Any:
     try:
         import ray
     except ImportError:
-        raise missing_extra("a cluster", "ray") from None
+        raise missing_extra_error("a cluster", "ray") from None
     return ray
 
 

@@ -9,7 +9,7 @@ from pickle import PicklingError
 from typing import Any
 
 from evergym.core.errors import EvergymError
-from evergym.core.workers import Workers
+from evergym.rollout.workers import Workers
 from evergym.runs.ray_internals import import_ray
 
 _ANSWER_SECONDS = 30

@@ -14,17 +14,18 @@ from gymnasium.envs.registration import load_env_creator
 
 from evergym.core.algorithm import Agent
 from evergym.core.environment import Environment
-from evergym.core.errors import EvergymError, unknown
-from evergym.core.files import unpack
-from evergym.core.json_files import read_json
-from evergym.core.network import Network
-from evergym.core.policy import Policy
-from evergym.core.strategy import Frozen, Strategy
+from evergym.core.errors import EvergymError, unknown_name_error
+from evergym.core.strategy import Strategy
+from evergym.policies.frozen import Frozen
+from evergym.policies.network import Network
+from evergym.policies.policy import Policy
 from evergym.registry.environments import default_task, full_id, options_type, variant
-from evergym.runs.config import RunConfig, models, sort_settings
+from evergym.runs.config import RunConfig, settings_types, sort_settings
 from evergym.runs.folder import RunFolder
 from evergym.runs.outputs import output_file
 from evergym.runs.trainer import Trainer
+from evergym.storage.arrays import unpack
+from evergym.storage.json_files import read_json
 
 
 def _shared_options(config: RunConfig, env_id: str) -> dict[str, Any]:
@@ -106,7 +107,7 @@ class Run:
         if not self.policy_names:
             raise EvergymError(f"{self.path} has no policy yet; let it train, or resume it")
         if name not in self.policy_names:
-            raise unknown("policy", name, self.policy_names)
+            raise unknown_name_error("policy", name, self.policy_names)
         return self.folder.policy(name)
 
     def _task_of(self, policy: str) -> Any:
@@ -162,7 +163,7 @@ class Run:
             config = config.replace(max_episode_steps=limit)
         if "wrap" in changes:
             config = config.replace(wrap=changes.pop("wrap"))
-        tables = sort_settings(changes, models(None, config.env))
+        tables = sort_settings(changes, settings_types(None, config.env))
         return config.environment(tables["task"], **tables["options"])
 
     def preview(self, policy: str = "default", **changes: Any) -> Environment:

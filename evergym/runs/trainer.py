@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from evergym.core.algorithm import Agent, draw_seeds
+from evergym.core.algorithm import Agent
 from evergym.core.errors import EvergymError
-from evergym.core.jobs import Job
-from evergym.core.json_files import portable
-from evergym.core.passes import follow, pass_length
-from evergym.core.rollout import Rollout
+from evergym.core.seeding import draw_seeds
+from evergym.rollout.adaptation import follow, pass_length
+from evergym.rollout.jobs import Job
+from evergym.rollout.rollout import Rollout
 from evergym.runs.config import RunConfig, algorithm_type, starting_policy
+from evergym.storage.json_files import portable
 
 SUMMARY_EPISODES = 100
 
@@ -108,14 +109,14 @@ class Trainer:
 
     def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> dict[str, float]:
         rollout = self.rollout
-        if self.algorithm.adapts and (drift := rollout.drift):
+        if self.algorithm.adapts and (drift := rollout.traits.drift):
             strategy = next(iter(self.algorithm.strategies().values()))
             repeats = -(-episodes // (len(drift.sequences) * pass_length(drift, None)))
             [seed] = draw_seeds(rng, 1)
             returns, _ = follow(rollout.env, strategy, repeats, None, seed, rollout.threads)
             return {"score": mean_return(returns)}
         scores = rollout.run([Job(agent.policy, agent.task, s) for s in draw_seeds(rng, episodes)])
-        levels = {"mean_level": float(scores.levels.mean())} if rollout.level_names else {}
+        levels = {"mean_level": float(scores.levels.mean())} if rollout.traits.level_names else {}
         return {"score": mean_return(scores.returns), **levels}
 
     def iterate(self) -> dict[str, Any]:

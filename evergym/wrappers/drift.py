@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from evergym.core.environment import checked_count
-from evergym.core.errors import EvergymError, unknown
-from evergym.core.simulator import RESET, Drifting, Simulator, Wrapper, lanes_with
-from evergym.core.streams import next_generator, unseeded_streams
+from evergym.core.errors import EvergymError, unknown_name_error
+from evergym.core.limits import checked_count
+from evergym.core.seeding import next_generator, unseeded_streams
+from evergym.core.simulator import RESET, Simulator, lanes_with_order
 from evergym.core.task import Task
+from evergym.core.traits import DriftSpec
+from evergym.core.wrapper import Wrapper
 from evergym.wrappers.schedules import MAX_EPISODES, Schedule, as_schedule
 
 _APART = 0x2545F4914F6CDD1D  # keeps the drift's streams apart from the world's
@@ -60,7 +62,7 @@ class Drift(Wrapper):
     `evergym.drift` describes the arguments. A seeded reset begins a pass. `tasks` are as moved.
     """
 
-    drift: Drifting
+    drift: DriftSpec
 
     def __init__(
         self,
@@ -92,7 +94,7 @@ class Drift(Wrapper):
                 raise EvergymError(f"task field {field} is not numeric, so it cannot drift")
             if not self._kinds:
                 raise EvergymError(f"{field} cannot drift: this environment's task has no numbers")
-            raise unknown("task field", field, self._kinds)
+            raise unknown_name_error("task field", field, self._kinds)
         followed = [schedule for own in self._sequences for schedule in own.values()]
         self._every = checked_count("every", every, MAX_EPISODES)
         longest = every * max(schedule.span for schedule in followed)
@@ -102,7 +104,7 @@ class Drift(Wrapper):
         if rounds and span % every:
             raise EvergymError(f"{span} episodes are not whole rounds of {every}")
         names = tuple("+".join(own) for own in self._sequences)
-        self.drift = Drifting(span, names, every if rounds else 1)
+        self.drift = DriftSpec(span, names, every if rounds else 1)
         self._bases, self._checked = list(inner.tasks), inner.tasks[0]
         self._check(self._checked)
         self._known: dict[tuple[int, int], tuple[Changes, dict[str, Any]]] = {}
@@ -186,7 +188,7 @@ class Drift(Wrapper):
         self._episodes[lane], self._places[lane] = episode, [episode + 1, sequence, values]
 
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
-        for lane in lanes_with(RESET, orders):
+        for lane in lanes_with_order(RESET, orders):
             self._move(lane)
         self.inner.advance(orders, actions)
 

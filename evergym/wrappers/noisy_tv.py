@@ -5,14 +5,15 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.maths import random_bits
-from evergym.core.compiled.memory import elements
-from evergym.core.environment import checked_count
+from evergym.compiled.jit import kernel
+from evergym.compiled.maths import random_bits
+from evergym.compiled.structs import data_pointer
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import STEP, Simulator, Wrapper
-from evergym.core.spaces import features
-from evergym.core.streams import unseeded_streams
+from evergym.core.limits import checked_count
+from evergym.core.seeding import unseeded_streams
+from evergym.core.simulator import STEP, Simulator
+from evergym.core.spaces import flatten_observations
+from evergym.core.wrapper import Wrapper
 
 MAX_SIZE = 65_536
 _APART = 0x5DEECE66D1234567  # keeps the static's streams apart from the world's
@@ -25,7 +26,7 @@ def _show(streams: np.ndarray, orders: np.ndarray, on: np.ndarray, screens: np.n
             static = np.uint64(0)
             for index in range(screens.shape[1]):
                 if on[lane] and index % 64 == 0:
-                    static = random_bits(elements(streams), lane)
+                    static = random_bits(data_pointer(streams), lane)
                 screens[lane, index] = static >> np.uint64(index % 64) & np.uint64(1)
 
 
@@ -38,7 +39,9 @@ class _Remote:
         self.trigger, self.middle = trigger, (low + high) / 2 if high - low < np.inf else 0
 
     def pressed(self, actions: np.ndarray) -> np.ndarray:
-        return np.asarray(features(self.space, actions)[0][:, self.trigger] > self.middle)
+        return np.asarray(
+            flatten_observations(self.space, actions)[0][:, self.trigger] > self.middle
+        )
 
 
 class NoisyTV(Wrapper):
@@ -90,7 +93,7 @@ class NoisyTV(Wrapper):
             self.observations[...] = self.inner.observations
             _overlay(self.observations, self._screens)
         else:
-            self.observations[:, :-size] = features(
+            self.observations[:, :-size] = flatten_observations(
                 self.inner.observation_space, self.inner.observations
             )[0]
             self.observations[:, -size:] = self._screens

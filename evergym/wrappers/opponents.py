@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from evergym.core.compiled.jit import bound, kernel
-from evergym.core.compiled.maths import uniform
-from evergym.core.compiled.memory import Address, Byte, Struct, elements, tail, view
-from evergym.core.forward import Layout, act
+from evergym.compiled.jit import bind_arguments, kernel
+from evergym.compiled.maths import uniform
+from evergym.compiled.structs import Address, Byte, Struct, data_pointer, offset_by, view
 from evergym.core.game import PlayerView
-from evergym.core.policy import Policy
+from evergym.core.seeding import unseeded_streams
 from evergym.core.simulator import STEP
-from evergym.core.spaces import features
-from evergym.core.streams import unseeded_streams
+from evergym.core.spaces import flatten_observations
+from evergym.policies.forward import Layout, act
+from evergym.policies.policy import Policy
 
 SCRIPTED = "still", "random"
 
@@ -40,8 +40,8 @@ def _act(
     for lane in range(len(orders)):
         if orders[lane] != STEP:
             continue
-        seat, stream = view(_Seat, seats)[lane], tail(elements(streams), lane)
-        own, action = elements(memory[lane]), elements(actions[lane])
+        seat, stream = view(_Seat, seats)[lane], offset_by(data_pointer(streams), lane)
+        own, action = data_pointer(memory[lane]), data_pointer(actions[lane])
         if seat.layout:
             act(view(Layout, seat.layout), seat.parameters, seat.seen, own, action, stream, False)
             continue
@@ -81,7 +81,7 @@ class Opponents:
     def _rows_of(self, seen: PlayerView) -> np.ndarray:
         """Where networks read a view: in place, or from a flat copy that each step renews."""
         if (key := id(seen.observations)) not in self._rows:
-            self._rows[key] = rows = features(seen.space, seen.observations)[0]
+            self._rows[key] = rows = flatten_observations(seen.space, seen.observations)[0]
             if rows.base is not seen.observations:
                 self._flattened.append((seen, rows))
         return self._rows[key]
@@ -90,12 +90,12 @@ class Opponents:
     def _call(self) -> Callable[[], None]:
         low, high = self.space.low.ravel(), self.space.high.ravel()
         seated = self._orders, self._seats.ctypes.data, self.streams
-        return bound(_act, *seated, low, high - low, self.memory, self._actions)
+        return bind_arguments(_act, *seated, low, high - low, self.memory, self._actions)
 
     def act(self, orders: np.ndarray) -> np.ndarray:
         """A live array, with a new action for each lane that is to step."""
         for seen, rows in self._flattened:
-            rows[...] = features(seen.space, seen.observations)[0]
+            rows[...] = flatten_observations(seen.space, seen.observations)[0]
         self._orders[...] = orders
         self._call()
         return self._actions

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError
+from evergym.core.limits import checked_count
 
 MAX_EPISODES = 10**9
 MAX_LISTED = 20_000

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from evergym.core.environment import checked_count
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import HOLD, RESET, STEP, Simulator, Wrapper
-from evergym.core.spaces import features
+from evergym.core.limits import checked_count
+from evergym.core.simulator import HOLD, RESET, STEP, Simulator
+from evergym.core.spaces import flatten_observations
+from evergym.core.wrapper import Wrapper
 from evergym.wrappers.schedules import MAX_EPISODES
 
 _LARGEST = np.finfo(np.float32).max
@@ -27,7 +28,7 @@ def trial_space(observation_space: Space[Any], action_space: Space[Any]) -> spac
 
 def feedback(space: Space[Any], actions: Any, rewards: np.ndarray, ended: Any) -> np.ndarray:
     """The entries that a trial adds to each lane's observation."""
-    rows = features(space, actions)[0]
+    rows = flatten_observations(space, actions)[0]
     if isinstance(space, spaces.Box):
         rows = rows.clip(space.low.ravel(), space.high.ravel())
     return np.column_stack([rows, rewards, np.broadcast_to(ended, len(rows))])
@@ -99,7 +100,9 @@ class Trial(Wrapper):
             self._episode += goes_on
             self._steps[goes_on] = 0
             inner.advance(goes_on * np.uint8(RESET), None)
-        self.observations[:, : self._own] = features(inner.observation_space, inner.observations)[0]
+        self.observations[:, : self._own] = flatten_observations(
+            inner.observation_space, inner.observations
+        )[0]
 
     def _arrays(self) -> dict[str, np.ndarray]:
         names = "observations", "rewards", "terminated", "truncated"

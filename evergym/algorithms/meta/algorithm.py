@@ -7,13 +7,13 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from evergym.algorithms.meta.config import MetaConfig
+from evergym.core.actions import check_action_space
 from evergym.core.algorithm import Agent, Algorithm
-from evergym.core.errors import EvergymError, missing_extra
-from evergym.core.passes import needed_drift
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
-from evergym.core.spaces import check_actions
+from evergym.core.errors import EvergymError, missing_extra_error
 from evergym.core.strategy import Strategy
+from evergym.policies.policy import Policy
+from evergym.rollout.adaptation import require_drift
+from evergym.rollout.rollout import Rollout
 
 
 class MetaPPO(Algorithm):
@@ -24,9 +24,9 @@ class MetaPPO(Algorithm):
 
     def __init__(self, config: MetaConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         super().__init__(config, rollout, rng)
-        if needed_drift(rollout.drift, "meta-ppo").rounds < 2:
+        if require_drift(rollout.traits.drift, "meta-ppo").rounds < 2:
             raise EvergymError("meta-ppo needs a drift of at least two episodes, or rounds")
-        check_actions(rollout.action_space, "meta-ppo")
+        check_action_space(rollout.action_space, "meta-ppo")
         if config.gain_steps and not isinstance(rollout.action_space, Box):
             raise EvergymError("only continuous actions have gains; set gain_steps to 0")
         if config.recurrent and not config.hidden:
@@ -34,7 +34,7 @@ class MetaPPO(Algorithm):
         try:
             from evergym.algorithms.meta.learner import MetaLearner
         except ImportError:
-            raise missing_extra("meta-ppo", "sb3") from None
+            raise missing_extra_error("meta-ppo", "sb3") from None
         self.learner = MetaLearner(config, rollout, rng)
 
     @classmethod
@@ -54,7 +54,7 @@ class MetaPPO(Algorithm):
 
     def strategies(self) -> dict[str, Strategy]:
         from evergym.algorithms.meta.inner import Adapting
-        from evergym.nets.strategies import baselines
+        from evergym.learning.strategies import baselines
 
         learner = self.learner
         plain = baselines(learner.agent, self.config)

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from evergym.algorithms.gradient import GradientConfig
+from evergym.learning.config import GradientConfig
 
 
 class MetaConfig(GradientConfig):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import grad, vmap
 
-from evergym.nets.actor_critic import Batch, average
-from evergym.nets.layers import Learner, Moments, mlp
+from evergym.learning.actor_critic import Batch, average
+from evergym.learning.layers import Learner, Moments, mlp
 
 _UNITS = 64
 _RATES = 3e-3, 1e-2  # of the model, and of the step sizes' logarithms

@@ -11,8 +11,8 @@ from torch.nn.functional import softplus
 
 from evergym.algorithms.meta.config import MetaConfig
 from evergym.algorithms.meta.gains import Gains
-from evergym.nets.actor_critic import ActorCritic, Batch, average, joined, standardised
-from evergym.nets.strategies import Learning
+from evergym.learning.actor_critic import ActorCritic, Batch, average, joined, standardised
+from evergym.learning.strategies import Learning
 
 _LARGEST_BOOST = 2.5  # as a logarithm
 _MAX_STEPS = 2**16  # whose activations are held at once

@@ -10,17 +10,12 @@ from gymnasium.spaces import Box
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from torch import Tensor
 
+from evergym.algorithms.meta.buffer import Passes
 from evergym.algorithms.meta.config import MetaConfig
 from evergym.algorithms.meta.gains import Gains
 from evergym.algorithms.meta.inner import Adapter, Adapting
-from evergym.algorithms.meta.passes import Passes
-from evergym.core.action_scale import ActionScale
-from evergym.core.network import Network
-from evergym.core.passes import begin, needed_drift, play
-from evergym.core.policy import Policy, check_weights
-from evergym.core.rollout import Rollout
 from evergym.core.strategy import Experience
-from evergym.nets.actor_critic import (
+from evergym.learning.actor_critic import (
     VARIANCE_FLOOR,
     ActorCritic,
     Batch,
@@ -29,10 +24,16 @@ from evergym.nets.actor_critic import (
     discounted,
     inherit_moments,
 )
-from evergym.nets.chance import seeded
-from evergym.nets.devices import arrays, check_device, one_thread, tensors
-from evergym.nets.functional import critic_network, first_weights
-from evergym.nets.layers import adam_state, restore_adam
+from evergym.learning.devices import arrays, check_device, one_thread, tensors
+from evergym.learning.functional import critic_network, first_weights
+from evergym.learning.layers import adam_state, restore_adam
+from evergym.learning.seeding import seeded
+from evergym.policies.action_scale import ActionScale
+from evergym.policies.network import Network
+from evergym.policies.policy import Policy, check_weights
+from evergym.rollout.adaptation import begin_pass, require_drift
+from evergym.rollout.rollout import Rollout
+from evergym.rollout.strategy_loop import play_episodes
 
 _ADAPTATION_PACE = 10  # step sizes and powers learn this many times as fast as the weights
 _FIRST_POWER = 0.5
@@ -41,7 +42,7 @@ _FIRST_POWER = 0.5
 class MetaLearner:
     def __init__(self, config: MetaConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         self.config, self.rollout, self.rng = config, rollout, rng
-        self.drift = needed_drift(rollout.drift, "meta-ppo")
+        self.drift = require_drift(rollout.traits.drift, "meta-ppo")
         check_device(config.device)
         space: Any = rollout.action_space
         actor = Network(
@@ -118,11 +119,13 @@ class MetaLearner:
         strategy, batches, log_gains, outcomes = Adapting(self.adapter, adapts), [], [], []
         sequences = self.rng.permutation(max(lanes, len(drift.sequences))) % len(drift.sequences)
         with closing(rollout.env.simulator(lanes, rollout.threads)) as simulator:
-            begin(simulator, strategy, sequences[:lanes].tolist(), self.rng, drift.rounds - count)
+            begin_pass(
+                simulator, strategy, sequences[:lanes].tolist(), self.rng, drift.rounds - count
+            )
             for _ in range(count):
                 log_gains.append(strategy.log_gains)
                 for number in range(drift.round):
-                    self._measure(episodes := play(simulator, strategy, number))
+                    self._measure(episodes := play_episodes(simulator, strategy, number))
                     outcomes.append([episodes.returns, episodes.lengths, episodes.successes])
                 batches.append(strategy.history[-1])
         returns, lengths, successes = np.array(outcomes).swapaxes(0, 1)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evergym.algorithms.es import ESConfig
+from evergym.algorithms.evolution.es import ESConfig
 from evergym.core.errors import EvergymError
 from evergym.core.settings import OneOrMore
 

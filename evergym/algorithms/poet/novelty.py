@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evergym.algorithms.es import centred_ranks
+from evergym.algorithms.evolution.es import centred_ranks
 from evergym.core.task import Task
 
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from evergym.core.network import Network
 from evergym.core.optimiser import Optimiser
-from evergym.core.policy import Policy
 from evergym.core.task import Task
+from evergym.policies.network import Network
+from evergym.policies.policy import Policy
 
 
 @dataclass(eq=False)

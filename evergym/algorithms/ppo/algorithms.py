@@ -9,15 +9,15 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from evergym.algorithms.ppo import config as configs
-from evergym.algorithms.ppo.progress import Progress
+from evergym.algorithms.ppo.episode_statistics import Progress
+from evergym.core.actions import check_action_space
 from evergym.core.algorithm import Agent, Algorithm
 from evergym.core.environment import Environment
-from evergym.core.errors import EvergymError, missing_extra
-from evergym.core.passes import needed_drift
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
-from evergym.core.spaces import check_actions
+from evergym.core.errors import EvergymError, missing_extra_error
 from evergym.core.strategy import Strategy
+from evergym.policies.policy import Policy
+from evergym.rollout.adaptation import require_drift
+from evergym.rollout.rollout import Rollout
 from evergym.wrappers.trial import Trial
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def new_learner(
     try:
         from evergym.algorithms.ppo.learner import Learner
     except ImportError:
-        raise missing_extra("this algorithm", "sb3") from None
+        raise missing_extra_error("this algorithm", "sb3") from None
     return Learner(config, env, threads, rng)
 
 
@@ -44,7 +44,7 @@ class PPO(Algorithm):
     ) -> None:
         super().__init__(config, rollout, rng)
         self.learner = new_learner(config, self.training_env(), rollout.threads, rng)
-        self.progress = Progress(len(rollout.level_names))
+        self.progress = Progress(len(rollout.traits.level_names))
         self.peak = self.learner.policy()
         self._was_restored = False
 
@@ -96,7 +96,7 @@ class PPO(Algorithm):
         return {name: Agent(policies[name], self.rollout.env.task) for name in names}
 
     def strategies(self) -> dict[str, Strategy]:
-        from evergym.nets.strategies import baselines
+        from evergym.learning.strategies import baselines
 
         if self.learner.curiosity or not isinstance(self.rollout.action_space, Box | Discrete):
             return {}
@@ -129,14 +129,14 @@ class RL2(RecurrentPPO):
 
     def training_env(self) -> Environment:
         env, space = self.rollout.env, self.rollout.action_space
-        needed_drift(self.rollout.drift, "rl2")
+        require_drift(self.rollout.traits.drift, "rl2")
         if not self.config.recurrent:
             raise EvergymError("rl2 adapts by its memory, so it has no form without an LSTM")
-        check_actions(space, "rl2")
+        check_action_space(space, "rl2")
         return replace(env, wrap=(*env.wrap, Trial))
 
     def strategies(self) -> dict[str, Strategy]:
-        from evergym.nets import strategies
+        from evergym.learning import strategies
 
         return {"rl2": strategies.RL2(self.learner.actor_critic(), self.rollout.observation_space)}
 

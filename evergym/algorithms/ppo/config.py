@@ -4,10 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evergym.algorithms.gradient import GradientConfig
 from evergym.bonuses import settings as bonuses
 from evergym.core.bonus import Bonus
-from evergym.core.simulator import MAX_LANES
+from evergym.core.limits import MAX_LANES
+from evergym.learning.config import GradientConfig
 from evergym.registry import plugins
 
 

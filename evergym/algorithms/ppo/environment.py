@@ -6,12 +6,13 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from evergym.core.action_scale import ActionScale
+from evergym.core.actions import cast_actions
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET
-from evergym.core.spaces import cast_actions, check_finite, features
-from evergym.wrappers.sb3 import SB3Env, mark_ends
+from evergym.core.spaces import check_finite, flatten_observations
+from evergym.interfaces.sb3 import SB3Env, mark_ends
+from evergym.policies.action_scale import ActionScale
 
 _NOTHING: dict[str, Any] = {}  # the info of every step that ends no episode
 
@@ -46,7 +47,9 @@ class TrainingEnv(SB3Env):
         self._stopped = self.simulator.infos.get("episode_terminated")
 
     def observe(self) -> np.ndarray:
-        rows = features(self.simulator.observation_space, self.simulator.observations)[0]
+        rows = flatten_observations(self.simulator.observation_space, self.simulator.observations)[
+            0
+        ]
         check_finite(rows)
         return rows.copy()
 
@@ -91,7 +94,7 @@ class TrainingEnv(SB3Env):
                 infos[lane] = {}
             mark_ends(infos, simulator, lanes, observations[dones])
             simulator.advance(dones * np.uint8(RESET), None)
-            rows = features(simulator.observation_space, simulator.observations)[0]
+            rows = flatten_observations(simulator.observation_space, simulator.observations)[0]
             observations[dones] = rows[dones]
             check_finite(observations[dones])
         return observations, rewards, dones, infos

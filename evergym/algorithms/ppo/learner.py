@@ -17,12 +17,12 @@ from evergym.algorithms.ppo.environment import TrainingEnv
 from evergym.bonuses.callback import Curiosity
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
-from evergym.core.forward import MAX_DEVIATIONS
-from evergym.core.policy import Policy
-from evergym.nets.actor_critic import VARIANCE_FLOOR, ActorCritic, inherit_moments
-from evergym.nets.chance import seeded
-from evergym.nets.devices import arrays, check_device, one_thread, tensors
-from evergym.nets.layers import adam_state, restore_adam
+from evergym.learning.actor_critic import VARIANCE_FLOOR, ActorCritic, inherit_moments
+from evergym.learning.devices import arrays, check_device, one_thread, tensors
+from evergym.learning.layers import adam_state, restore_adam
+from evergym.learning.seeding import seeded
+from evergym.policies.forward import MAX_DEVIATIONS
+from evergym.policies.policy import Policy
 
 MAX_BUFFER = 2**28  # numbers in an iteration's observations
 

@@ -21,9 +21,9 @@ from torch import Tensor, nn
 from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.algorithms.ppo.recurrent import FusedPolicy, StretchBuffer
 from evergym.core.errors import EvergymError
-from evergym.core.network import Network
-from evergym.nets.functional import critic_network
-from evergym.nets.sparse import InputLayer
+from evergym.learning.functional import critic_network
+from evergym.learning.sparse import InputLayer
+from evergym.policies.network import Network
 
 _PASSED_ON = {
     *("n_steps", "batch_size", "n_epochs", "learning_rate", "gamma", "gae_lambda"),

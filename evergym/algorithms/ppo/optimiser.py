@@ -10,8 +10,8 @@ import numpy as np
 from evergym.algorithms.ppo.algorithms import new_learner
 from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.core.optimiser import Climb, Optimiser, Stepped
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
+from evergym.policies.policy import Policy
+from evergym.rollout.rollout import Rollout
 
 Climber = dict[str, Any]
 

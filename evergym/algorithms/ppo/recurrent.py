@@ -11,7 +11,7 @@ from sb3_contrib.common.recurrent.type_aliases import RecurrentRolloutBufferSamp
 from stable_baselines3.common.buffers import RolloutBuffer
 from torch import Tensor, nn
 
-from evergym.nets.sequences import State, run_lstm
+from evergym.learning.sequences import State, run_lstm
 
 
 class FusedPolicy(RecurrentActorCriticPolicy):

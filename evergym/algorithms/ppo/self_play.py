@@ -10,9 +10,9 @@ from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.core.algorithm import Agent
 from evergym.core.errors import EvergymError
 from evergym.core.game import PLAYERS, GameTask
-from evergym.core.policy import Policy
-from evergym.core.rollout import Rollout
-from evergym.wrappers.versus import Versus
+from evergym.policies.policy import Policy
+from evergym.rollout.rollout import Rollout
+from evergym.wrappers.fixed_opponent import FixedOpponent
 
 _SLOTS = 20  # in the pool at one time, which keeps a step's work on opponents small
 
@@ -38,7 +38,7 @@ class SelfPlay(PPO):
         if not isinstance(rollout.env.task, GameTask):
             raise EvergymError("self-play needs a game of two players, such as RoboSumo-v0")
         super().__init__(config, rollout, rng)
-        self.simulator = cast(Versus, self.learner.env.simulator)
+        self.simulator = cast(FixedOpponent, self.learner.env.simulator)
         seen, done = self.simulator.game_spaces
         if any(space[PLAYERS[0]] != space[PLAYERS[1]] for space in (seen, done)):
             raise EvergymError("self-play needs both players to have the same body")

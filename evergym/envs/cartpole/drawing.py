@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evergym.core.canvas import font, pixels, pygame
 from evergym.envs.cartpole.dynamics import ANGLE_LIMIT, TRACK_LIMIT
+from evergym.rendering.canvas import font, pixels, pygame
 
 WIDTH, HEIGHT = 600, 300
 _SCALE = 108  # pixels to the metre

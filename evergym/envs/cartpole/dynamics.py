@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import ZERO, cos_sin
-from evergym.core.compiled.simd import Real, f32, fma, where
+from evergym.compiled.jit import inline
+from evergym.compiled.maths import ZERO, cos_sin
+from evergym.compiled.simd import Real, f32, fma, where
 
 FPS = 50
 MAX_FORCE, TRACK_LIMIT, ANGLE_LIMIT = f32([10, 2.4, math.radians(36)])

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import ZERO, normal, random_bits
-from evergym.core.compiled.memory import Bits64, Byte, Long, Struct, set_bits, tail, view
-from evergym.core.compiled.simd import bits, clamp, f32, fma, load, store, where
-from evergym.core.compiled.simulator import BLOCK, Lanes, count_step
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import ZERO, normal, random_bits
+from evergym.compiled.simd import bits, clamp, f32, fma, load, store, where
+from evergym.compiled.simulator import BLOCK, Lanes, count_step
+from evergym.compiled.structs import Bits64, Byte, Long, Struct, offset_by, set_bits, view
 from evergym.core.simulator import RESET, STEP
 from evergym.envs.cartpole.dynamics import (
     ANGLE_LIMIT,
@@ -160,7 +160,10 @@ def _lanes_with(order: int, orders: list[Byte], count: int) -> int:
 def step_block(lanes: Lanes, start: int, count: int) -> None:
     # Every record has the same options.
     block, options = view(Block, lanes.states)[start // BLOCK], view(Rules, lanes.task_records)
-    orders, actions = tail(lanes.orders, start), tail(view(np.float32, lanes.actions), start)
+    orders, actions = (
+        offset_by(lanes.orders, start),
+        offset_by(view(np.float32, lanes.actions), start),
+    )
     stepping, starting = _lanes_with(STEP, orders, count), _lanes_with(RESET, orders, count)
     if not stepping | starting:
         return
@@ -182,7 +185,9 @@ def step_block(lanes: Lanes, start: int, count: int) -> None:
         count_step(lanes, lane)
         lanes.rewards[lane], lanes.terminated[lane] = survived, fell
         lanes.success[lane] = lanes.steps[lane] - fell >= block.goal[k]
-        _observe(block, k, tail(view(np.float32, lanes.observations), lane * size), size, stride)
+        _observe(
+            block, k, offset_by(view(np.float32, lanes.observations), lane * size), size, stride
+        )
     if options.gruau:
         for k in set_bits(stepping):
             step = lanes.steps[start + k]

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.memory import view
-from evergym.core.compiled.simulator import BLOCK, CompiledSimulator, Lanes
+from evergym.compiled.jit import kernel
+from evergym.compiled.simulator import BLOCK, CompiledSimulator, Lanes
+from evergym.compiled.structs import view
 from evergym.envs.cartpole.dynamics import FPS, MAX_FORCE, Cart, Pole, State, pole_constants
 from evergym.envs.cartpole.episode import BOUNDS, ENTRIES, Block, Rules, step_block
 from evergym.envs.cartpole.task import GRUAU_STEPS, PoleTask

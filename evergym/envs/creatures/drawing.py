@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
-from evergym.core.canvas import pygame
+from evergym.rendering.canvas import pygame
 
 Colour = tuple[int, int, int]
 

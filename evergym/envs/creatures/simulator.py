@@ -13,10 +13,10 @@ import numpy as np
 from gymnasium.vector.utils import create_empty_array
 from mujoco.batch import Batch
 
-from evergym.core.compiled.jit import bound, kernel
+from evergym.compiled.jit import bind_arguments, kernel
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import HOLD, RESET, STEP, Simulator, lanes_with
-from evergym.core.streams import next_generator, unseeded_streams
+from evergym.core.seeding import next_generator, unseeded_streams
+from evergym.core.simulator import HOLD, RESET, STEP, Simulator, lanes_with_order
 from evergym.core.task import Task
 
 Integrator = Literal["implicitfast", "rk4"]
@@ -207,8 +207,8 @@ class MujocoSimulator(Simulator):
         orders, views = self.orders, self.views
         clocks = self.steps, self.max_steps, self.truncated
         return _Kernels(
-            bound(_control, orders, self.actions, self.strengths, views["ctrl"]),
-            bound(_count_step, orders, views["motion"], views["warnings"], *clocks),
+            bind_arguments(_control, orders, self.actions, self.strengths, views["ctrl"]),
+            bind_arguments(_count_step, orders, views["motion"], views["warnings"], *clocks),
             self.judge(),
             self.observers(),
         )
@@ -247,11 +247,11 @@ class MujocoSimulator(Simulator):
             self.batch.step(None if stepping == self.num_lanes else self.orders == STEP, SUBSTEPS)
             # MuJoCo checks a state before it steps, so the last one has not been checked.
             if not count_step():
-                for lane in lanes_with(STEP, self.orders):
+                for lane in lanes_with_order(STEP, self.orders):
                     self._end_if_diverged(lane)
             if judge():
-                self.decide(lanes_with(STEP, self.orders))
-        if stepping < self.num_lanes and (lanes := lanes_with(RESET, self.orders)):
+                self.decide(lanes_with_order(STEP, self.orders))
+        if stepping < self.num_lanes and (lanes := lanes_with_order(RESET, self.orders)):
             self._reset(lanes)
         for observe in observers:
             observe()

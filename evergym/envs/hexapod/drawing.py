@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
-from evergym.core.canvas import font, pixels, pygame
 from evergym.envs.creatures.drawing import HEIGHT, INK, WIDTH, Colour, Scene
+from evergym.rendering.canvas import font, pixels, pygame
 
 _BODY, _WEAK = (96, 132, 178), (226, 48, 40)
 _GROUND, _SQUARE, _SHADOW = (226, 220, 204), (214, 207, 188), (178, 172, 158)

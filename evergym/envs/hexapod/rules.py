@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evergym.core.compiled.jit import kernel
+from evergym.compiled.jit import kernel
 from evergym.core.simulator import HOLD, STEP
 
 

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 
-from evergym.core.compiled.jit import bound
+from evergym.compiled.jit import bind_arguments
 from evergym.core.simulator import Simulator
 from evergym.envs.creatures.bodies import CREATURES, MOTION, POSE, add_creature
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator, new_spec
@@ -79,7 +79,7 @@ class Hexapod(MujocoSimulator):
 
     def judge(self) -> Callable[[], bool]:
         progress = self.views["qpos"], self.goals, self.x, self.distances
-        return bound(
+        return bind_arguments(
             rules.judge, self.orders, *progress, self.rewards, self.success, self.terminated
         )
 
@@ -89,7 +89,7 @@ class Hexapod(MujocoSimulator):
                 self.reasons[lane] = "turned over"
 
     def observers(self) -> list[Callable[[], None]]:
-        return [bound(rules.observe, self.orders, self.views["motion"], self.observations)]
+        return [bind_arguments(rules.observe, self.orders, self.views["motion"], self.observations)]
 
     def draw(self, lane: int) -> np.ndarray:
         from evergym.envs.hexapod.drawing import draw

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator
 
-from evergym.core.errors import unknown
+from evergym.core.errors import unknown_name_error
 from evergym.core.settings import OneOrMore, Settings
 from evergym.core.task import Task
 from evergym.envs.hexapod import GOAL
@@ -77,7 +77,7 @@ class NonstationaryOptions(Options):
             if pair not in SPLITS:
                 legs = pair.split("+")
                 if strange := [leg for leg in legs if leg not in LEGS]:
-                    raise unknown("leg or split", strange[0], [*LEGS, *SPLITS])
+                    raise unknown_name_error("leg or split", strange[0], [*LEGS, *SPLITS])
                 if len(legs) != 2 or legs[0] == legs[1]:
                     raise ValueError("a pair is two different legs, as in front_left+back_right")
         return pairs

@@ -4,9 +4,9 @@ import functools
 
 import numpy as np
 
-from evergym.core.canvas import font, pixels, pygame
 from evergym.envs.minecraft2d.art import SIDE, SPRITES, STANDING
 from evergym.envs.minecraft2d.tiles import CRAFTS, ITEMS, LOG, WATER
+from evergym.rendering.canvas import font, pixels, pygame
 
 _WINDOW, _PANEL, _MAP = 432, 208, 192  # pixels
 _PAPER, _INK, _FAINT, _GOLD, _RED = "#1d212b", "#f2f2f2", "#6d7482", "#ffd60a", "#e5484d"

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import random_bits
-from evergym.core.compiled.memory import Bits64, Struct, integers, local, prefetch, tail, view
-from evergym.core.compiled.simulator import Lanes, count_step
+from evergym.compiled.jit import inline
+from evergym.compiled.maths import random_bits
+from evergym.compiled.simulator import Lanes, count_step
+from evergym.compiled.structs import Bits64, Struct, integers, local, offset_by, prefetch, view
 from evergym.core.simulator import RESET
 from evergym.envs.minecraft2d.state import Rules, World
 from evergym.envs.minecraft2d.task import MAX_VIEW
@@ -58,7 +58,7 @@ def _act(world: World, action: int) -> bool:
 def read_row(world: World, y: int, left: int, width: int, tiles: list[int]) -> None:
     """By row and column of the world's tiles, which may lie outside it."""
     stride = world.size + 2
-    row = tail(world.tiles, min(max(y, 0), stride - 1) * stride)  # the rim goes on for ever
+    row = offset_by(world.tiles, min(max(y, 0), stride - 1) * stride)  # the rim goes on for ever
     for x in range(width):
         tiles[x] = row[min(max(left + x, 0), stride - 1)]
 
@@ -110,4 +110,4 @@ def step_lane(lanes: Lanes, lane: int) -> None:
     )
     lanes.levels[lane] = world.level
     size = PLANES * rules.window**2 + STATUS
-    _observe(world, rules.window, tail(view(np.float32, lanes.observations), lane * size))
+    _observe(world, rules.window, offset_by(view(np.float32, lanes.observations), lane * size))

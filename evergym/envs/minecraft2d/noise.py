@@ -8,10 +8,10 @@ from typing import Annotated
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import normal, random_bits
-from evergym.core.compiled.memory import Bits64, Struct, elements, floats, tail
-from evergym.core.compiled.simd import fma, load, spread, store
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import normal, random_bits
+from evergym.compiled.simd import broadcast, fma, load, store
+from evergym.compiled.structs import Bits64, Struct, data_pointer, floats, offset_by
 from evergym.envs.minecraft2d.task import MAX_SIZE
 
 WIDTH = 16  # cells computed at once
@@ -91,9 +91,9 @@ def _extend(field: Field, which: int, size: int, stream: list[Bits64]) -> None:
         for index in range(6):
             knots[start + index] = normal(bits, index)
     for chunk in range(chunks):
-        weights, x = elements(_ACROSS[which, chunk]), chunk * WIDTH
+        weights, x = data_pointer(_ACROSS[which, chunk]), chunk * WIDTH
         first = _KNOT_OF_COLUMN[which, x]
-        own, total = tail(knots, first), spread(0, load(weights, 0, WIDTH))
+        own, total = offset_by(knots, first), broadcast(0, load(weights, 0, WIDTH))
         for tap in range(_KNOT_OF_COLUMN[which, x + WIDTH - 1] - first + 4):
             total = fma(own[tap], load(weights, tap * WIDTH, WIDTH), total)
         store(row.cells, x, total)

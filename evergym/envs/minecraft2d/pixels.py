@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
-from evergym.core.compiled.jit import inline, kernel
-from evergym.core.compiled.memory import Byte, copy, elements, integers, tail, view
+from evergym.compiled.jit import inline, kernel
+from evergym.compiled.structs import Byte, copy, data_pointer, integers, offset_by, view
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import Wrapper
+from evergym.core.wrapper import Wrapper
 from evergym.envs.minecraft2d.art import SIDE, SPRITES, STANDING
 from evergym.envs.minecraft2d.episode import look_ahead, read_row
 from evergym.envs.minecraft2d.simulator import MinecraftSimulator
@@ -29,10 +29,10 @@ def _paint_window(world: World, width: int, picture: list[Byte]) -> None:
         read_row(world, top + y - width // 2, left - width // 2, width, tiles)
         tiles[width // 2] += len(SPRITES) * (y == width // 2)
         for row in range(SIDE):
-            line = elements(_LINES[row])
+            line = data_pointer(_LINES[row])
             for x in range(width):
-                copy(picture, tail(line, tiles[x] * _LINE), _LINE)
-                picture = tail(picture, _LINE)
+                copy(picture, offset_by(line, tiles[x] * _LINE), _LINE)
+                picture = offset_by(picture, _LINE)
 
 
 @inline
@@ -47,7 +47,7 @@ def _paint_bar(share: float, colour: np.ndarray, pixels: int, bar: list[Byte]) -
         for channel in range(3):
             bar[3 * whole + channel] = (filled - whole) * colour[channel]
     for row in range(1, SIDE // 2):
-        copy(tail(bar, 3 * pixels * row), bar, 3 * pixels)
+        copy(offset_by(bar, 3 * pixels * row), bar, 3 * pixels)
 
 
 @kernel
@@ -57,9 +57,11 @@ def _paint(address: int, orders: np.ndarray, pictures: np.ndarray) -> None:
         look_ahead(worlds, lane, len(pictures), pixels // SIDE)
         if orders[lane]:
             world, picture = worlds[lane], pictures[lane]
-            _paint_window(world, pixels // SIDE, elements(picture))
+            _paint_window(world, pixels // SIDE, data_pointer(picture))
             for bar, share in enumerate((world.level / TOP_LEVEL, world.time_left / world.clock)):
-                _paint_bar(share, _BARS[bar], pixels, elements(picture[pixels + bar * SIDE // 2]))
+                _paint_bar(
+                    share, _BARS[bar], pixels, data_pointer(picture[pixels + bar * SIDE // 2])
+                )
 
 
 class Pixels(Wrapper):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.memory import Packed, elements, view
-from evergym.core.compiled.simulator import CompiledSimulator, Lanes
+from evergym.compiled.jit import kernel
+from evergym.compiled.simulator import CompiledSimulator, Lanes
+from evergym.compiled.structs import Packed, data_pointer, view
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import HOLD, Simulator
 from evergym.envs.minecraft2d.episode import is_legal, look_ahead, step_lane
@@ -42,7 +42,9 @@ def _fill_masks(address: int, masks: np.ndarray) -> None:
 def _gives_worlds(world: int, rules: int, stream: np.ndarray) -> bool:
     found = True
     for _ in range(_TRIAL_WORLDS):
-        found &= generate(view(World, world), view(Rules, rules), elements(stream), _TRIAL_TRIES)
+        found &= generate(
+            view(World, world), view(Rules, rules), data_pointer(stream), _TRIAL_TRIES
+        )
     return found
 
 

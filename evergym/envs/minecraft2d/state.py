@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from evergym.core.compiled.memory import Bits64, Byte, Struct
+from evergym.compiled.structs import Bits64, Byte, Struct
 from evergym.envs.minecraft2d.task import MAX_SIZE
 
 MAX_CELLS = (MAX_SIZE + 2) ** 2

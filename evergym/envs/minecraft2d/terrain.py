@@ -4,10 +4,19 @@ from typing import Annotated
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import random_bits, tanh, uniform
-from evergym.core.compiled.memory import Bits64, Byte, Short, Struct, elements, floats, local, tail
-from evergym.core.compiled.simd import Real, f32, fma, load, sqrt, store, where
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import random_bits, tanh, uniform
+from evergym.compiled.simd import Real, f32, fma, load, sqrt, store, where
+from evergym.compiled.structs import (
+    Bits64,
+    Byte,
+    Short,
+    Struct,
+    data_pointer,
+    floats,
+    local,
+    offset_by,
+)
 from evergym.envs.minecraft2d import noise as fields
 from evergym.envs.minecraft2d.noise import NUM_FIELDS, WIDTH, Field, noise, reach_row
 from evergym.envs.minecraft2d.state import MAX_CELLS, Rules, World
@@ -36,7 +45,7 @@ class _Search(Struct):
 @inline
 def _wild_tiles(rules: Rules, own: list[Field], y: int, x: int, luck: Real) -> Real:
     """The tiles of WIDTH cells. Each rule below overrides those before it."""
-    across, down = load(elements(_COLUMNS), x, WIDTH) - rules.size // 2, y - rules.size // 2
+    across, down = load(data_pointer(_COLUMNS), x, WIDTH) - rules.size // 2, y - rules.size // 2
     distance = sqrt(fma(across, across, down * down))
     clearing = 0.5 + 0.5 * tanh(2 - 0.5 * distance + noise(own, fields.CLEARING, y, x))  # a sigmoid
     wet = (
@@ -90,7 +99,7 @@ def _lay_wild(world: World, rules: Rules, stream: list[Bits64]) -> bool:
     own, values, size = local(Field, NUM_FIELDS), floats(WIDTH), world.size
     for y in range(size):
         reach_row(own, y, size, stream)
-        row = tail(world.tiles, (y + 1) * (size + 2) + 1)
+        row = offset_by(world.tiles, (y + 1) * (size + 2) + 1)
         for x in range(0, size, WIDTH):
             for start in range(0, WIDTH, 4):
                 bits = random_bits(stream, 0)

@@ -12,7 +12,7 @@ family = Family(
         "evergym/RoboSumo-v0": Variant(
             "Two creatures wrestle on a mat.",
             max_episode_steps=BOUT_STEPS,
-            bundle=POLICIES / "ant",
+            bundle=POLICIES,
             bundle_options={"view": "egocentric"},
         )
     },

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import mujoco
 import numpy as np
 
-from evergym.core.canvas import font, pixels
 from evergym.core.game import PLAYERS
 from evergym.envs.creatures.drawing import INK, WIDTH, Scene
 from evergym.envs.sumo.arena import MAT_HALF_WIDTH, MAT_HEIGHT, RAIL
+from evergym.rendering.canvas import font, pixels
 
 _PAINTS = (96, 132, 178), (232, 140, 52)
 _MAT, _SIDE, _RING, _SHADOW = (226, 214, 180), (176, 160, 124), (238, 230, 204), (190, 180, 152)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from evergym.core.compiled.jit import bound, inline, kernel
+from evergym.compiled.jit import bind_arguments, inline, kernel
 from evergym.core.simulator import HOLD
 from evergym.envs.sumo.rules import FURTHEST
 
@@ -91,4 +91,4 @@ def observer(
     orders: np.ndarray, originals: np.ndarray, observations: np.ndarray
 ) -> Callable[[], None]:
     torsos, limbs = observations[:, : len(_OWN)], observations[:, len(_OWN) :]
-    return bound(_observe, orders, originals, torsos.view(_RECORD), limbs)
+    return bind_arguments(_observe, orders, originals, torsos.view(_RECORD), limbs)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evergym.core.compiled.jit import kernel
+from evergym.compiled.jit import kernel
 from evergym.core.simulator import HOLD, STEP
 from evergym.envs.creatures.simulator import SUBSTEPS, TIMESTEP
 from evergym.envs.sumo.arena import MAT_HEIGHT

@@ -1,17 +1,16 @@
 """RoboSumo as a game: its spaces, masses, start and outcomes."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
-from evergym.core.compiled.jit import bound
+from evergym.compiled.jit import bind_arguments
 from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator
-from evergym.envs.sumo import POLICIES, egocentric, rules
+from evergym.envs.sumo import egocentric, rules
 from evergym.envs.sumo.arena import sumo_model
 from evergym.envs.sumo.senses import MAX_FORCE, Senses, senses
 from evergym.envs.sumo.task import SumoTask, View
@@ -75,9 +74,6 @@ class Sumo(MujocoSimulator, Game):
 
     def views_of(self, player: str) -> list[PlayerView]:
         return list(self.player_views[player].values())
-
-    def bundle_of(self, player: str) -> Path:
-        return POLICIES / self.creatures[PLAYERS.index(player)]
 
     def bind(self) -> None:
         super().bind()
@@ -146,14 +142,14 @@ class Sumo(MujocoSimulator, Game):
         world, found = (self.orders, self.views["motion"], self.views["forces"]), []
         for own, views in zip(self.senses, self.player_views.values(), strict=True):
             original, derived = views["original"].observations, views["egocentric"].observations
-            found.append(bound(rules.observe, *world, own.columns, own.offsets, original))
+            found.append(bind_arguments(rules.observe, *world, own.columns, own.offsets, original))
             found.append(egocentric.observer(self.orders, original, derived))
         return found
 
     def judge(self) -> Callable[[], bool]:
         state = self.views["qpos"], self.views["ctrl"], *self._layout, self.rules, self.steps
         results = self.places, self.terms, self.rewards, self._standing
-        return bound(rules.judge, self.orders, *state, *results)
+        return bind_arguments(rules.judge, self.orders, *state, *results)
 
     def decide(self, lanes: list[int]) -> None:
         standings = self._standing.tolist()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator
 
-from evergym.core.errors import unknown
+from evergym.core.errors import unknown_name_error
 from evergym.core.game import GameOptions, GameTask
 from evergym.core.settings import OneOrMore
 from evergym.envs.creatures.bodies import CREATURES
@@ -62,10 +62,13 @@ class SumoOptions(GameOptions):
     def seating(cls, bodies: tuple[str, str]) -> dict[str, Any]:
         return {"creatures": bodies}
 
+    def body_of(self, player: int) -> str:
+        return self.creatures[player]
+
     @field_validator("creatures")
     @classmethod
     def _check(cls, creatures: tuple[str, ...]) -> tuple[str, ...]:
         for name in creatures:
             if name not in CREATURES:
-                raise unknown("creature", name, CREATURES)
+                raise unknown_name_error("creature", name, CREATURES)
         return creatures[0], creatures[-1]

@@ -6,7 +6,7 @@ shin, second thigh, second shin. Joint j joins part j + 1 to `PARENT[j]`.
 
 import numpy as np
 
-from evergym.core.compiled.simd import f32
+from evergym.compiled.simd import f32
 
 FPS = 50
 GRAVITY = 10.0

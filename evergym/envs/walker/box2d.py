@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.memory import view
-from evergym.core.compiled.simulator import Lanes
+from evergym.compiled.jit import kernel
+from evergym.compiled.simulator import Lanes
+from evergym.compiled.structs import view
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET, Simulator
 from evergym.envs.walker import body

@@ -4,11 +4,11 @@ import functools
 
 import numpy as np
 
-from evergym.core.canvas import pixels, pygame
 from evergym.envs.walker import body
 from evergym.envs.walker.lidar import RAY_X, RAY_Y
 from evergym.envs.walker.task import FINISH, SEGMENT
 from evergym.envs.walker.terrain import START, polygons
+from evergym.rendering.canvas import pixels, pygame
 
 WIDTH, HEIGHT = 600, 400
 _SCALE = 36  # pixels to the metre

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import ZERO, cos_sin, rotate, uniform
-from evergym.core.compiled.memory import Struct, view
-from evergym.core.compiled.simd import Vec2, clamp, f32, pick
-from evergym.core.compiled.simulator import Lanes, count_step
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import ZERO, cos_sin, rotate, uniform
+from evergym.compiled.simd import Vec2, clamp, f32, pick
+from evergym.compiled.simulator import Lanes, count_step
+from evergym.compiled.structs import Struct, view
 from evergym.core.simulator import RESET
 from evergym.envs.walker import body
 from evergym.envs.walker.body import FIRST_SHIN, FPS, HULL, JOINTS, PARENT, PARTS

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import ONE, cross
-from evergym.core.compiled.memory import elements
-from evergym.core.compiled.simd import Real, Vec2, f32, first, load, minimum, spread, where
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import ONE, cross
+from evergym.compiled.simd import Real, Vec2, broadcast, f32, first, load, minimum, where
+from evergym.compiled.structs import data_pointer
 from evergym.envs.walker.state import Course
 from evergym.envs.walker.terrain import boxes_between, edges_between
 
@@ -30,8 +30,8 @@ def _nearer(nearest: Real, rays: Vec2, start: Vec2, end: Vec2) -> Real:
 @routine
 def scan(course: Course, origin: Vec2) -> Real:
     """The share of its range that each ray travels."""
-    rays = Vec2(load(elements(RAY_X), 0, _WIDTH), load(elements(RAY_Y), 0, _WIDTH))
-    nearest = spread(ONE, rays.x)
+    rays = Vec2(load(data_pointer(RAY_X), 0, _WIDTH), load(data_pointer(RAY_Y), 0, _WIDTH))
+    nearest = broadcast(ONE, rays.x)
     for edge in edges_between(origin.x, origin.x + RANGE):
         start = Vec2(course.x[edge], course.y[edge]) - origin
         end = Vec2(course.x[edge + 1], course.y[edge + 1]) - origin

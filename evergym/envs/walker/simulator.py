@@ -3,10 +3,10 @@
 import numpy as np
 from gymnasium.spaces import Box
 
-from evergym.core.compiled.jit import kernel
-from evergym.core.compiled.memory import view
-from evergym.core.compiled.simulator import CHUNK, CompiledSimulator, Lanes
-from evergym.core.errors import missing_extra
+from evergym.compiled.jit import kernel
+from evergym.compiled.simulator import CHUNK, CompiledSimulator, Lanes
+from evergym.compiled.structs import view
+from evergym.core.errors import missing_extra_error
 from evergym.envs.walker import terrain
 from evergym.envs.walker.body import FPS, JOINTS
 from evergym.envs.walker.episode import MAX_ANGLE, MAX_SPEED
@@ -66,5 +66,5 @@ def make_simulator(
     try:
         from evergym.envs.walker.box2d import Box2DSimulator
     except ImportError:
-        raise missing_extra("the Box2D engine", "box2d") from None
+        raise missing_extra_error("the Box2D engine", "box2d") from None
     return Box2DSimulator(num_lanes, task, max_steps, num_threads)

@@ -2,8 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
-from evergym.core.compiled.memory import Bits64, Double, Long, Struct
-from evergym.core.compiled.simd import Real, Vec2
+from evergym.compiled.simd import Real, Vec2
+from evergym.compiled.structs import Bits64, Double, Long, Struct
 from evergym.envs.walker.body import JOINTS, PARTS
 from evergym.envs.walker.task import MAX_BOXES, POINTS
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evergym.core.errors import EvergymError, unknown
+from evergym.core.errors import EvergymError, unknown_name_error
 from evergym.core.settings import Seed, Settings
-from evergym.core.task import Suite, Task, moved
+from evergym.core.task import Suite, Task, step_towards
 from evergym.envs.walker import HARDCORE
 from evergym.envs.walker import cppn as cppns
 from evergym.envs.walker.cppn import Node
@@ -174,10 +174,10 @@ class WalkerTask(Task):
         }
         for name in self.mutable if fields is None else fields:
             if name == "roughness":
-                moved = self.roughness + rng.uniform(-ROUGHNESS_STEP, ROUGHNESS_STEP)
-                changes[name] = round(min(max(moved, 0), MAX_ROUGHNESS), 2)
+                step_towards = self.roughness + rng.uniform(-ROUGHNESS_STEP, ROUGHNESS_STEP)
+                changes[name] = round(min(max(step_towards, 0), MAX_ROUGHNESS), 2)
             elif name not in _RANGES:
-                raise unknown("mutable task field", name, self.mutable)
+                raise unknown_name_error("mutable task field", name, self.mutable)
             elif getattr(self, name)[1]:
                 _, step, least, most = _RANGES[name]
                 ends = getattr(self, name) + step * rng.integers(-1, 2, size=2)
@@ -195,10 +195,12 @@ class WalkerTask(Task):
     def towards(self, target: Self, rng: np.random.Generator) -> Self:
         """By the steps of a mutation, with each end of a range apart."""
         step = ROUGHNESS_STEP * (rng.random() < 0.5)
-        changes: dict[str, Any] = {"roughness": moved(self.roughness, target.roughness, step)}
+        changes: dict[str, Any] = {
+            "roughness": step_towards(self.roughness, target.roughness, step)
+        }
         for name, (_, step, *_) in _RANGES.items():
             ends = zip(getattr(self, name), getattr(target, name), strict=True)
-            low, high = (moved(own, end, step * (rng.random() < 0.5)) for own, end in ends)
+            low, high = (step_towards(own, end, step * (rng.random() < 0.5)) for own, end in ends)
             changes[name] = min(low, high), high
         is_there = all(value == getattr(target, name) for name, value in changes.items())
         return target if is_there else self.replace(**changes)

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, kernel, routine
-from evergym.core.compiled.maths import HUGE, uniform
-from evergym.core.compiled.memory import Double, Long, Struct, view
-from evergym.core.compiled.simd import bits, load
+from evergym.compiled.jit import inline, kernel, routine
+from evergym.compiled.maths import HUGE, uniform
+from evergym.compiled.simd import bits, load
+from evergym.compiled.structs import Double, Long, Struct, view
 from evergym.envs.walker.state import Course, Range
 from evergym.envs.walker.task import FINISH, MAX_BOXES, POINTS, SEGMENT, START_PAD, WalkerTask
 

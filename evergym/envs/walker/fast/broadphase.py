@@ -4,10 +4,10 @@ Box2D solves a part's contacts newest first, and the result depends on that orde
 and leave the list by its rule: when their loose bounds begin and cease to overlap the part's.
 """
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import ONE, ZERO, dot
-from evergym.core.compiled.memory import copy
-from evergym.core.compiled.simd import Vec2, f32, first, maximum, minimum, sqrt
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import ONE, ZERO, dot
+from evergym.compiled.simd import Vec2, f32, first, maximum, minimum, sqrt
+from evergym.compiled.structs import copy
 from evergym.envs.walker.episode import origin
 from evergym.envs.walker.fast.geometry import SKIN, bounds_of, within
 from evergym.envs.walker.state import MAX_CONTACTS, Bounds, Course, Frame, Part, Shape

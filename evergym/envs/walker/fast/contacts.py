@@ -6,9 +6,9 @@ therefore the same whether or not other lanes make the block solve that point.
 
 from typing import NamedTuple
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import HALF, ONE, ZERO, cos_sin, cross, dot, rotate
-from evergym.core.compiled.simd import Real, Vec2, clamp, f32, fma, maximum, where
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import HALF, ONE, ZERO, cos_sin, cross, dot, rotate
+from evergym.compiled.simd import Real, Vec2, clamp, f32, fma, maximum, where
 from evergym.envs.walker.fast.dynamics import Material
 from evergym.envs.walker.fast.geometry import SLOP, TOUCH
 from evergym.envs.walker.state import (

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import dot
-from evergym.core.compiled.simd import Real, f32, fma, minimum, sqrt
+from evergym.compiled.jit import inline
+from evergym.compiled.maths import dot
+from evergym.compiled.simd import Real, f32, fma, minimum, sqrt
 from evergym.envs.walker import body
 from evergym.envs.walker.state import Pose, Velocity
 

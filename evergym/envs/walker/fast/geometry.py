@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import HUGE, dot, rotate
-from evergym.core.compiled.memory import elements
-from evergym.core.compiled.simd import Vec2, f32, first, highest, load, lowest, minimum, spread
+from evergym.compiled.jit import inline
+from evergym.compiled.maths import HUGE, dot, rotate
+from evergym.compiled.simd import Vec2, broadcast, f32, first, highest, load, lowest, minimum
+from evergym.compiled.structs import data_pointer
 from evergym.envs.walker.body import CENTRE, OUTLINES
 from evergym.envs.walker.state import Bounds, Frame, Shape
 
@@ -56,8 +56,12 @@ def outline(part: int) -> Polygon:
     """A part about its centre of mass."""
     row = part * _WIDTH
     return Polygon(
-        Vec2(load(elements(_CORNER_X), row, _WIDTH), load(elements(_CORNER_Y), row, _WIDTH)),
-        Vec2(load(elements(_NORMAL_X), row, _WIDTH), load(elements(_NORMAL_Y), row, _WIDTH)),
+        Vec2(
+            load(data_pointer(_CORNER_X), row, _WIDTH), load(data_pointer(_CORNER_Y), row, _WIDTH)
+        ),
+        Vec2(
+            load(data_pointer(_NORMAL_X), row, _WIDTH), load(data_pointer(_NORMAL_Y), row, _WIDTH)
+        ),
     )
 
 
@@ -82,7 +86,7 @@ def within(a: Bounds, b: Bounds, margin: float) -> bool:
 
 @inline
 def separation(shape: Shape, polygon: Polygon) -> Separation:
-    ground, ground_face, gaps = -HUGE, 0, spread(HUGE, polygon.corners.x)
+    ground, ground_face, gaps = -HUGE, 0, broadcast(HUGE, polygon.corners.x)
     for face in range(shape.count):
         offsets = shape.corners[face] - polygon.corners
         gap = -highest(dot(offsets, shape.normals[face]))

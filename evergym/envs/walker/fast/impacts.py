@@ -5,10 +5,10 @@ Box2D ignores joints in these sub-steps and the ground never moves, so each part
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import ONE, ZERO, cos_sin
-from evergym.core.compiled.memory import clear, integers, slots
-from evergym.core.compiled.simd import f32, maximum
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import ONE, ZERO, cos_sin
+from evergym.compiled.simd import f32, maximum
+from evergym.compiled.structs import clear, integers, slots
 from evergym.envs.walker.body import VELOCITY_ITERATIONS
 from evergym.envs.walker.fast import broadphase, contacts, manifold
 from evergym.envs.walker.fast.contacts import ContactConstraint

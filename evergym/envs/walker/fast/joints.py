@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import HUGE, ONE, ZERO, cos_sin, dot, rotate
-from evergym.core.compiled.simd import Real, Vec2, clamp, f32, fma, where
+from evergym.compiled.jit import inline
+from evergym.compiled.maths import HUGE, ONE, ZERO, cos_sin, dot, rotate
+from evergym.compiled.simd import Real, Vec2, clamp, f32, fma, where
 from evergym.envs.walker import body
 from evergym.envs.walker.body import LOWER_LIMIT, PARENT, REFERENCE_ANGLE, UPPER_LIMIT
 from evergym.envs.walker.fast.dynamics import DT, material

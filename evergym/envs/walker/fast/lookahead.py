@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.memory import prefetch, tail
+from evergym.compiled.jit import inline
+from evergym.compiled.structs import offset_by, prefetch
 from evergym.envs.walker.body import HULL, PARTS
 from evergym.envs.walker.state import Contact, Part, Walker
 from evergym.envs.walker.terrain import edges_between
@@ -36,6 +36,6 @@ def fetch_surroundings(walker: Walker) -> None:
     course, x = walker.course, walker.parts[HULL].pose.centre.x
     _fetch(course.left, 2 * _BOXES)  # and right
     edge = edges_between(x, x).start
-    _fetch(tail(course.x, edge), _LINE)
-    _fetch(tail(course.y, edge), _LINE)
+    _fetch(offset_by(course.x, edge), _LINE)
+    _fetch(offset_by(course.y, edge), _LINE)
     prefetch(course.top, _BOXES)  # the count of boxes

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import HUGE, ZERO, dot, unrotate
-from evergym.core.compiled.simd import Vec2, f32, first, fma, lowest, pick, where
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import HUGE, ZERO, dot, unrotate
+from evergym.compiled.simd import Vec2, f32, first, fma, lowest, pick, where
 from evergym.envs.walker.body import HULL
 from evergym.envs.walker.fast.geometry import (
     NUM_CORNERS,

@@ -6,10 +6,10 @@ copied to the stack, one lane for each walker, solved there and copied back.
 
 from typing import NamedTuple
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import ONE, ZERO, cos_sin
-from evergym.core.compiled.memory import clear, integers, put, slots, take
-from evergym.core.compiled.simd import Real, Vec2, bits, f32, maximum, spread, where
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import ONE, ZERO, cos_sin
+from evergym.compiled.simd import Real, Vec2, bits, broadcast, f32, maximum, where
+from evergym.compiled.structs import clear, integers, put, slots, take
 from evergym.envs.walker.body import (
     GRAVITY,
     JOINTS,
@@ -184,11 +184,11 @@ def _solve_velocities(island: _Island, num_slots: int, like: Real) -> None:
 @routine
 def _solve_positions(island: _Island, num_slots: int, iterations: int, like: Real) -> int:
     """A walker stops at the first iteration that finds it in order. Returns those, as bits."""
-    poses, settled = slots(Pose, PARTS, like), spread(ZERO, like)
+    poses, settled = slots(Pose, PARTS, like), broadcast(ZERO, like)
     for part in range(PARTS):
         poses[part] = island.poses[part]
     for _ in range(iterations):
-        deepest = spread(ZERO, like)
+        deepest = broadcast(ZERO, like)
         for slot in range(num_slots):
             part = island.owner[slot]
             for point in range(island.points[slot]):

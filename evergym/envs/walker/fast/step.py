@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from evergym.core.compiled.jit import inline
-from evergym.core.compiled.maths import ZERO, dot
-from evergym.core.compiled.memory import elements, integers, tail, view
-from evergym.core.compiled.simd import Vec2, f32, load
-from evergym.core.compiled.simulator import BLOCK, CHUNK, Lanes
+from evergym.compiled.jit import inline
+from evergym.compiled.maths import ZERO, dot
+from evergym.compiled.simd import Vec2, f32, load
+from evergym.compiled.simulator import BLOCK, CHUNK, Lanes
+from evergym.compiled.structs import data_pointer, integers, offset_by, view
 from evergym.core.simulator import HOLD, RESET
 from evergym.envs.walker.body import JOINTS, PARTS
 from evergym.envs.walker.episode import after_physics, before_physics
@@ -82,10 +82,10 @@ def _solve_all(walkers: list[Walker], members: list[int], count: int, resume: bo
     while count > 0:
         size = min(count, BLOCK)
         if size > _FEW:
-            solve(walkers, members, size, resume, BLOCK, load(elements(_ZEROS), 0, BLOCK))
+            solve(walkers, members, size, resume, BLOCK, load(data_pointer(_ZEROS), 0, BLOCK))
         else:
-            solve(walkers, members, size, resume, _FEW, load(elements(_ZEROS), 0, _FEW))
-        members, count = tail(members, size), count - size
+            solve(walkers, members, size, resume, _FEW, load(data_pointer(_ZEROS), 0, _FEW))
+        members, count = offset_by(members, size), count - size
 
 
 @inline

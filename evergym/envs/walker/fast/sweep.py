@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from evergym.core.compiled.jit import inline, routine
-from evergym.core.compiled.maths import HALF, HUGE, ONE, ZERO, cos_sin, dot, rotate, unrotate
-from evergym.core.compiled.simd import Real, Vec2, f32, first, fma, lowest, minimum, pick, sqrt
+from evergym.compiled.jit import inline, routine
+from evergym.compiled.maths import HALF, HUGE, ONE, ZERO, cos_sin, dot, rotate, unrotate
+from evergym.compiled.simd import Real, Vec2, f32, first, fma, lowest, minimum, pick, sqrt
 from evergym.envs.walker.fast.geometry import REACH, SLOP, outline, placed, separation, within
 from evergym.envs.walker.state import Frame, Part, Pose, Shape
 

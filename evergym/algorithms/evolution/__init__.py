@@ -1,0 +1,1 @@
+"""Evolution strategies: ES, CMA-ES and self-adaptive mutation."""

@@ -1,1 +1,0 @@
-"""Evaluation, animations and reports."""

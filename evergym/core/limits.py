@@ -1,0 +1,25 @@
+"""Limits on what a user may ask for, and the checks that hold them."""
+
+import os
+from numbers import Integral
+from typing import Any
+
+from evergym.core.errors import EvergymError
+
+MAX_LANES = 65_536
+
+
+MAX_THREADS = 1024
+
+
+def checked_count(name: str, value: Any, most: int) -> int:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise EvergymError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
+def thread_count(threads: int | None) -> int:
+    """By default, every core that this process may use."""
+    if threads is None:
+        return os.process_cpu_count() or 1
+    return checked_count("the number of threads", threads, MAX_THREADS)

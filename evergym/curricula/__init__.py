@@ -1,0 +1,1 @@
+"""What a curriculum is made of: task mutation, a replay buffer, and task sampling."""

@@ -1,0 +1,1 @@
+"""What can be done with a saved policy: scores, films, landscapes and state graphs."""

@@ -1,0 +1,1 @@
+"""Networks, their one compiled forward pass, and policy files."""

@@ -1,0 +1,1 @@
+"""Pictures: canvases, figures, charts, films, HTML pages and the window."""

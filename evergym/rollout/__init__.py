@@ -1,0 +1,1 @@
+"""The episode loops: jobs for fixed policies, and episodes for strategies that adapt."""

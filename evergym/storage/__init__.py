@@ -1,0 +1,1 @@
+"""Files: atomic writes, arrays in safetensors, and TOML configs."""

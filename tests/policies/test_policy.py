@@ -1,0 +1,156 @@
+"""Networks, policies and their files, and the compiled maths beneath them."""
+
+import pickle
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium import spaces
+from helpers import WALKER, walking_policy
+from hypothesis import given
+from hypothesis import strategies as st
+from stable_baselines3.common.evaluation import evaluate_policy
+
+import evergym
+from evergym import Network, Policy
+from evergym.compiled.jit import kernel
+from evergym.compiled.maths import cos_sin, tanh
+from evergym.storage import files
+
+SEEN = [
+    spaces.Box(-3, 3, (5,)),
+    spaces.Box(0, 4, (2, 3), np.uint8),
+    spaces.Discrete(7, start=-2),
+    spaces.Tuple([spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2)]),
+    spaces.Dict(b=spaces.Discrete(2), a=spaces.Box(-np.inf, np.inf, (2,))),
+]
+ACTED = [
+    spaces.Box(np.float32([-1, 0, 2]), np.float32([1, 10, 3])),
+    spaces.Box(-np.inf, np.inf, (2, 2)),
+    spaces.Discrete(4, start=1),
+    spaces.MultiDiscrete([3, 2]),
+    spaces.MultiBinary(3),
+]
+
+
+@st.composite
+def policies(draw):
+    hidden = draw(st.lists(st.integers(1, 50), max_size=3))
+    recurrent, normalised = bool(hidden) and draw(st.booleans()), draw(st.booleans())
+    network = Network(
+        draw(st.sampled_from(SEEN)), draw(st.sampled_from(ACTED)), hidden, recurrent, normalised
+    )
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    normaliser = rng.uniform(0.2, 1, (2, network.num_inputs)).astype("f") if normalised else None
+    return Policy(network, rng.normal(0, 0.2, network.num_weights).astype("f"), normaliser)
+
+
+def numpy_actions(policy, observations):
+    network, space = policy.network, policy.network.action_space
+    choices = {spaces.Discrete: [4], spaces.MultiDiscrete: [3, 2], spaces.MultiBinary: [2] * 3}.get(
+        type(space)
+    )
+    sizes = [*network.hidden, network.num_actions if choices is None else sum(choices)]
+    memory = [np.zeros(size) for size in network.hidden]
+    for observation in observations:
+        x, weights = (
+            spaces.flatten(network.observation_space, observation).astype(float),
+            policy.weights,
+        )
+        if network.normalised:
+            x = np.clip((x - policy.normaliser[0]) / policy.normaliser[1], -5, 5)
+        for layer, size in enumerate(sizes):
+            is_hidden = layer < len(memory)
+            x = np.r_[x, memory[layer] if network.recurrent and is_hidden else [], 1]
+            matrix, weights = np.split(weights, [len(x) * size])
+            x = x @ matrix.reshape(len(x), size)
+            if is_hidden:
+                x = memory[layer] = np.tanh(x)
+        if choices is not None:
+            picked = [part.argmax() for part in np.split(x, np.cumsum(choices)[:-1])]
+            yield np.reshape(picked, space.shape) + getattr(space, "start", 0)
+        elif space.is_bounded():
+            yield space.low + (np.tanh(x) + 1) / 2 * (space.high - space.low)
+        else:
+            yield x.reshape(space.shape)
+
+
+@given(policies())
+def test_a_policy_acts_as_numpy_would_also_after_saving(tmp_path_factory, policy):
+    path, space = (
+        tmp_path_factory.mktemp("policy") / "p.safetensors",
+        policy.network.observation_space,
+    )
+    policy.save(path)
+    space.seed(0)
+    observations = [space.sample() for _ in range(4)]
+    for agent in policy, evergym.load_policy(path), pickle.loads(pickle.dumps(policy)):
+        state = None
+        for observation, expected in zip(
+            observations, numpy_actions(policy, observations), strict=True
+        ):
+            action, state = agent.predict(observation, state)
+            assert action in policy.network.action_space
+            assert action == pytest.approx(expected, abs=2e-5)
+
+
+def test_memory_is_cleared_where_an_episode_starts():
+    network, seen = Network(SEEN[0], ACTED[0], [6], recurrent=True), np.ones((2, 5))
+    policy = Policy(network, np.random.default_rng(0).normal(size=network.num_weights))
+    first, state = policy.predict(seen)
+    second, _ = policy.predict(seen, state, episode_start=np.array([True, False]))
+    assert (second == first).all(axis=1).tolist() == [True, False]
+
+
+def test_sb3_evaluates_our_policies():
+    mean, _ = evaluate_policy(walking_policy(), evergym.make_sb3_env(WALKER, 8, seed=0), 8)
+    assert mean > 200
+
+
+def test_our_policies_walk_in_gymnasiums_walker():
+    env, policy, returns = gym.make("BipedalWalker-v3"), walking_policy(), []
+    for seed in range(3):
+        seen, total, ended = env.reset(seed=seed)[0], 0, False
+        while not ended:
+            seen, reward, *flags, _ = env.step(policy.predict(seen)[0])
+            total, ended = total + reward, any(flags)
+        returns.append(total)
+    assert np.median(returns) > 230
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"hidden": [41, 40]}, "not a sound policy file.*weights"),
+        ({"hidden": [10**6] * 2}, "the limit is"),
+        ({"hidden": [-1]}, "layers need units"),
+        ({"normaliser": np.zeros((2, 3))}, "normaliser"),
+        ({"action_space": {"kind": "os.system"}}, "not a sound policy file"),
+        ({"format": 2}, "upgrade evergym"),
+    ],
+)
+def test_a_policy_file_that_lies_is_refused(tmp_path, change, message):
+    path = tmp_path / "p.safetensors"
+    walking_policy().save(path)
+    path.write_bytes(files.pack({**files.unpack(path), **change}))
+    with pytest.raises(evergym.EvergymError, match=message):
+        evergym.load_policy(path)
+
+
+def test_a_misshapen_observation_is_refused():
+    with pytest.raises(evergym.EvergymError, match=r"shape \(23,\); expected \(24,\)"):
+        walking_policy().predict(np.zeros(23))
+
+
+@kernel
+def _tabulate(x, table):
+    for i in range(len(x)):
+        table[i, 0], table[i, 1] = cos_sin(x[i])
+        table[i, 2] = tanh(x[i])
+
+
+def test_polynomials_match_numpy():
+    x, table = np.linspace(-100, 100, 400_001, dtype="f"), np.empty((400_001, 3), "f")
+    _tabulate(x, table)
+    exact = np.column_stack([function(x.astype(float)) for function in (np.cos, np.sin, np.tanh)])
+    assert (abs(table - exact).max(axis=0) < [2e-7, 2e-7, 4e-7]).all()
