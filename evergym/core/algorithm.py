@@ -36,6 +36,9 @@ class Algorithm(ABC):
     adapts: ClassVar[bool] = False
     """Whether it is scored by its first strategy, over passes of a drift, and not by its policy."""
 
+    report: ClassVar[str | None] = None
+    """A "module:function" that takes a `Run`, and gives the `Section`s to add to its report."""
+
     finished: bool = False
     """Set once it has nothing left to do. The run then ends, whatever its budget."""
 

@@ -45,6 +45,9 @@ class Family:
     is_game: bool = False
     """Whether the simulator has two players. Its task and options are then those of `core.game`."""
 
+    report: str | None = None
+    """A function that takes a `Run`, and gives the `Section`s to add to its report."""
+
     def __post_init__(self) -> None:
         for listener in on_declared:
             listener(self)
