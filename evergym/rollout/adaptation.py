@@ -1,5 +1,9 @@
-"""Takes a strategy through passes of a drift: an episode in every lane, then time to learn."""
+"""The adaptation protocol: a strategy follows a drift, and may learn after each episode.
 
+A *pass* is one journey through a drift's sequence of tasks, from its first episode to its last.
+"""
+
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -14,41 +18,26 @@ from evergym.core.strategy import Strategy
 from evergym.core.traits import DriftSpec
 from evergym.rollout.strategy_loop import play_episodes
 
-MAX_RETURNS = 1_000_000
+MAX_EPISODES = 1_000_000
 DEFAULT_ROUNDS = 100  # the most of a long pass that is followed, unless more are asked for
-_LANES = 150
+_MAX_LANES = 150  # passes that are played side by side
 
 
 class AdaptationResults(NamedTuple):
-    """By [sequence, repeat, episode]."""
+    """The result of every episode of the protocol, by [sequence, repeat, episode]."""
 
     returns: np.ndarray
     successes: np.ndarray
 
 
-def begin_pass(
-    simulator: Simulator,
-    strategy: Strategy,
-    sequences: Sequence[int],
-    rng: np.random.Generator,
-    latest: int = 0,
-) -> None:
-    """Start a pass of its sequence in each lane, at a round from 0 to `latest`."""
-    draws = rng.integers([2**63, latest + 1], size=(simulator.num_lanes, 2)).tolist()
-    size = simulator.drift.round if simulator.drift else 1
-    for lane, (sequence, (seed, first)) in enumerate(zip(sequences, draws, strict=True)):
-        simulator.seed(lane, seed)
-        simulator.seek(lane, first * size, sequence)
-    # A stream of its own, so that every strategy meets the same episodes.
-    strategy.reset(simulator.num_lanes, np.random.default_rng(rng.integers(2**63)))
-
-
 def drift_of(env: Environment) -> DriftSpec | None:
+    """Give an environment's drift, or None if its tasks do not change by themselves."""
     with closing(env.simulator()) as probe:
         return probe.drift
 
 
 def require_drift(drift: DriftSpec | None, user: str) -> DriftSpec:
+    """Give the drift or, if there is none, raise an error which says that `user` needs one."""
     if drift is None:
         raise EvergymError(
             f"{user} needs an environment that drifts: use HexapodNonstationary-v0, or add a "
@@ -58,9 +47,35 @@ def require_drift(drift: DriftSpec | None, user: str) -> DriftSpec:
 
 
 def pass_length(drift: DriftSpec, episodes: int | None) -> int:
+    """Give the number of episodes to follow a drift for: `episodes`, or by default one pass."""
     if episodes is None:
         return min(drift.rounds, DEFAULT_ROUNDS) * drift.round
-    return checked_count("episodes", episodes, MAX_RETURNS)
+    return checked_count("episodes", episodes, MAX_EPISODES)
+
+
+def begin_pass(
+    simulator: Simulator,
+    strategy: Strategy,
+    sequences: Sequence[int],
+    rng: np.random.Generator,
+    latest_round: int = 0,
+) -> None:
+    """Seed each lane for a new pass, and reset the strategy.
+
+    Args:
+        simulator: The simulator, whose next reset begins the passes.
+        strategy: What will act in it.
+        sequences: For each lane, the index of the drift's sequence that it follows.
+        rng: The source of all seeds.
+        latest_round: Each lane begins at a round drawn from 0 to this one.
+    """
+    seeds_and_rounds = rng.integers([2**63, latest_round + 1], size=(simulator.num_lanes, 2))
+    round_length = simulator.drift.round if simulator.drift else 1
+    for lane, (seed, first_round) in enumerate(seeds_and_rounds.tolist()):
+        simulator.seed(lane, seed)
+        simulator.seek(lane, first_round * round_length, sequences[lane])
+    # The strategy has a stream of its own, so that every strategy meets the same episodes.
+    strategy.reset(simulator.num_lanes, np.random.default_rng(rng.integers(2**63)))
 
 
 def follow(
@@ -71,18 +86,35 @@ def follow(
     seed: int = 0,
     threads: int | None = None,
 ) -> AdaptationResults:
-    """The adaptation protocol."""
+    """Take a strategy through each sequence of a drift, starting afresh for each pass.
+
+    Args:
+        env: An environment that drifts, as `evergym.environment` gives it.
+        strategy: What acts, and learns after each episode.
+        repeats: The number of passes through each sequence.
+        episodes: The number of episodes in a pass. By default it is the drift's, up to 100 rounds.
+        seed: Chooses the episodes, which are the same for every strategy.
+        threads: How many threads step the simulator. By default, there is one for each core.
+    """
     drift = require_drift(drift_of(env), "the adaptation protocol")
     if not isinstance(strategy, Strategy):
         raise EvergymError(f"a strategy is an evergym.Strategy, not a {type(strategy).__name__}")
-    shape = len(drift.sequences), checked_count("repeats", repeats, MAX_RETURNS)
-    if np.prod(shape) * (length := pass_length(drift, episodes)) > MAX_RETURNS:
-        raise EvergymError(f"the protocol plays at most {MAX_RETURNS:,} episodes")
-    sequences, rng, parts = np.indices(shape)[0].ravel(), np.random.default_rng(seed), []
-    for own in np.array_split(sequences, -(-len(sequences) // _LANES)):
-        with closing(env.simulator(len(own), threads)) as simulator:
-            begin_pass(simulator, strategy, own.tolist(), rng)
-            played = (play_episodes(simulator, strategy, number) for number in range(length))
-            parts.append(np.array([(each.returns, each.successes) for each in played]).T)
-    returns, successes = np.concatenate(parts).swapaxes(0, 1).reshape(2, *shape, length)
-    return AdaptationResults(returns, successes > 0)
+    repeats = checked_count("repeats", repeats, MAX_EPISODES)
+    episodes = pass_length(drift, episodes)
+    num_passes = len(drift.sequences) * repeats
+    if num_passes * episodes > MAX_EPISODES:
+        raise EvergymError(f"the protocol plays at most {MAX_EPISODES:,} episodes")
+
+    rng = np.random.default_rng(seed)
+    returns = np.zeros((num_passes, episodes))
+    successes = np.zeros((num_passes, episodes), bool)
+    for passes in np.array_split(np.arange(num_passes), math.ceil(num_passes / _MAX_LANES)):
+        with closing(env.simulator(len(passes), threads)) as simulator:
+            sequences = (passes // repeats).tolist()
+            begin_pass(simulator, strategy, sequences, rng)
+            for episode in range(episodes):
+                experience = play_episodes(simulator, strategy, episode)
+                returns[passes, episode] = experience.returns
+                successes[passes, episode] = experience.successes
+    shape = len(drift.sequences), repeats, episodes
+    return AdaptationResults(returns.reshape(shape), successes.reshape(shape))

@@ -1,4 +1,8 @@
-"""The compiled loop of a rollout: score each lane's episode, and refill the lane when it ends."""
+"""The compiled episode loop: it plays a job in each lane, and starts the next when one ends.
+
+All threads take their jobs from one `JobQueue`. Each has a `RolloutWorker`, which holds its
+simulator's lanes and a `LaneState` for each of them. `run_steps` is the loop itself.
+"""
 
 from typing import Annotated
 
@@ -25,7 +29,7 @@ from evergym.policies.forward import Layout, act
 
 
 class JobRecord(Struct):
-    """A job, with its policy and task given by their places in tables."""
+    """A `Job` as compiled code reads it. Its policy and task are indices into the queue's."""
 
     policy: Long
     task: Long
@@ -35,94 +39,127 @@ class JobRecord(Struct):
     explore: float
 
 
-class Result(Struct):
-    score: Double
-    steps: Long
+class EpisodeResult(Struct):
+    """How an episode ended or, while it runs, its return and length so far."""
+
+    episode_return: Double
+    length: Long
     level: Long
     success: Byte
     terminated: Byte
     stalled: Byte
 
 
-class Queue(Struct):
-    """What all threads share."""
+class JobQueue(Struct):
+    """The jobs of one rollout and the places for their results, which all threads share."""
 
-    tickets: list[JobRecord]
-    results: list[Result]
+    jobs: list[JobRecord]
+    results: list[EpisodeResult]
     num_jobs: Long
-    taken: list[Long]  # one counter
-    layout: Address
-    policies: list[float]
+    next_job: list[Long]  # one counter, which threads raise atomically
+    layout: Address  # the `Layout` of the network that all policies have
+    policies: list[float]  # a row of `policy_size` parameters for each policy
     policy_size: Long
-    noise: list[float]
-    tasks: list[Byte]
+    noise: list[float]  # the table that perturbations are read from
+    tasks: list[Byte]  # a record of `task_size` bytes for each task
     task_size: Long
-    # For each job, the sum of its observations and then of their squares.
-    sums: list[Double]
-    keep_sums: Long
+    # For each job, the sum of its observations and then the sum of their squares.
+    observation_sums: list[Double]
+    sums_observations: Long
     # For each job, a row for each step and one for the end: reward, observation, action, hidden.
-    traces: list[float]
-    trace_rows: Long  # 0 to record nothing
-    trace_width: Long
-    # An episode stalls when its score has not risen by `stall_gain` in `stall_steps`.
+    recordings: list[float]
+    recording_rows: Long  # 0 to record nothing
+    recording_width: Long
+    # An episode stalls when its return has not risen by `stall_gain` in `stall_steps`.
     stall_steps: Long  # 0 for never
     stall_gain: Double
 
 
-class Seat(Struct):
-    """What one lane is working on."""
+class LaneState(Struct):
+    """The episode that one lane is playing."""
 
     job: Long
-    result: Result
-    record: Double  # the score at its last such rise, and the step
-    record_step: Long
-    parameters: list[float]
+    result: EpisodeResult
+    return_at_last_gain: Double
+    step_of_last_gain: Long
+    parameters: list[float]  # those of the job's policy, after any perturbation
     explore: float
-    stream: Annotated[list[Bits64], 1]  # for random actions
+    action_stream: Annotated[list[Bits64], 1]  # the random stream for sampled and random actions
 
 
-class Desk(Struct):
+class RolloutWorker(Struct):
     """What one thread has to itself."""
 
-    lanes: Address
+    lanes: Address  # its simulator's `Lanes`
     num_lanes: Long
-    step: Address  # 0 where Python steps the simulator
-    seats: list[Seat]
-    policies: list[float]
-    memory: list[float]
+    step_function: Address  # the simulator's compiled step, or 0 where Python steps it
+    lane_states: list[LaneState]
+    perturbed_policies: list[float]  # a row of `policy_size` parameters for each lane
+    memory: list[float]  # a row of `memory_size` network activations for each lane
     memory_size: Long
 
 
 @inline
-def _refill(queue: Queue, desk: Desk, lane: int) -> int:
-    """Start the next job in a lane, if there is one. Returns the lane's order."""
-    job = fetch_add(queue.taken, 0, 1)
-    if job >= queue.num_jobs:
-        return HOLD
-    lanes, seat, ticket = view(Lanes, desk.lanes), desk.seats[lane], queue.tickets[job]
-    seat.job, seat.result.score, seat.result.steps = job, 0, 0
-    seat.record, seat.record_step = 0, 0
-    lanes.streams[lane] = ticket.seed
-    seat.explore, seat.stream[0] = ticket.explore, ~ticket.seed
-    task = offset_by(view(np.uint8, lanes.task_records), lane * queue.task_size)
-    copy(task, offset_by(queue.tasks, ticket.task * queue.task_size), queue.task_size)
-    seat.parameters = offset_by(queue.policies, ticket.policy * queue.policy_size)
-    if ticket.sigma:
-        parameters = offset_by(desk.policies, lane * queue.policy_size)
-        copy(parameters, seat.parameters, queue.policy_size)
-        seat.parameters = parameters
-        noise, sigma = offset_by(queue.noise, ticket.noise), ticket.sigma
+def _observation(queue: JobQueue, worker: RolloutWorker, lane: int) -> list[float]:
+    num_inputs = view(Layout, queue.layout).sizes[0]
+    observations = view(np.float32, view(Lanes, worker.lanes).observations)
+    return offset_by(observations, lane * num_inputs)
+
+
+@inline
+def _action(queue: JobQueue, worker: RolloutWorker, lane: int) -> list[float]:
+    num_actions = view(Layout, queue.layout).num_heads
+    actions = view(np.float32, view(Lanes, worker.lanes).actions)
+    return offset_by(actions, lane * num_actions)
+
+
+@inline
+def _load_policy(queue: JobQueue, worker: RolloutWorker, lane: int, job: JobRecord) -> None:
+    """Point a lane at its job's policy, perturbed if the job asks, and clear its memory."""
+    state = worker.lane_states[lane]
+    state.parameters = offset_by(queue.policies, job.policy * queue.policy_size)
+    if job.sigma:
+        perturbed = offset_by(worker.perturbed_policies, lane * queue.policy_size)
+        copy(perturbed, state.parameters, queue.policy_size)
+        state.parameters = perturbed
+        noise = offset_by(queue.noise, job.noise)
+        sigma = job.sigma
         for i in range(view(Layout, queue.layout).num_weights):
-            parameters[i] = fma(sigma, noise[i], parameters[i])
-    for i in range(desk.memory_size):
-        desk.memory[lane * desk.memory_size + i] = 0
+            perturbed[i] = fma(sigma, noise[i], perturbed[i])
+    for i in range(worker.memory_size):
+        worker.memory[lane * worker.memory_size + i] = 0
+
+
+@inline
+def _start_next_job(queue: JobQueue, worker: RolloutWorker, lane: int) -> int:
+    """Give a lane the next job, if one is left. Returns the lane's order: RESET, or HOLD."""
+    index = fetch_add(queue.next_job, 0, 1)
+    if index >= queue.num_jobs:
+        return HOLD
+    job = queue.jobs[index]
+    state = worker.lane_states[lane]
+    state.job = index
+    state.result.episode_return = 0
+    state.result.length = 0
+    state.return_at_last_gain = 0
+    state.step_of_last_gain = 0
+    state.explore = job.explore
+    state.action_stream[0] = ~job.seed  # apart from the world's stream, as in `Policy.seed`
+
+    lanes = view(Lanes, worker.lanes)
+    lanes.streams[lane] = job.seed
+    lane_task = offset_by(view(np.uint8, lanes.task_records), lane * queue.task_size)
+    copy(lane_task, offset_by(queue.tasks, job.task * queue.task_size), queue.task_size)
+    _load_policy(queue, worker, lane, job)
     return RESET
 
 
 @routine
-def _act_at_random(layout: Layout, stream: list[Bits64], action: list[float]) -> None:
+def _draw_random_action(layout: Layout, stream: list[Bits64], action: list[float]) -> None:
+    """Draw each entry uniformly from its range, or from -1 to 1 where that has no end."""
     for index in range(layout.num_heads):
-        head, draw = layout.heads[index], uniform(stream, 0)
+        head = layout.heads[index]
+        draw = uniform(stream, 0)
         if head.choices:
             action[index] = head.low + int(draw * head.choices)
         elif head.high - head.low < np.inf:
@@ -132,100 +169,109 @@ def _act_at_random(layout: Layout, stream: list[Bits64], action: list[float]) ->
 
 
 @routine
-def _trace(queue: Queue, desk: Desk, lane: int) -> None:
-    lanes, layout, seat = view(Lanes, desk.lanes), view(Layout, queue.layout), desk.seats[lane]
-    inputs, actions = layout.sizes[0], layout.num_heads
-    row = offset_by(
-        queue.traces, (seat.job * queue.trace_rows + seat.result.steps) * queue.trace_width
-    )
-    row[0] = lanes.rewards[lane]
-    copy(offset_by(row, 1), offset_by(view(np.float32, lanes.observations), lane * inputs), inputs)
-    copy(
-        offset_by(row, 1 + inputs),
-        offset_by(view(np.float32, lanes.actions), lane * actions),
-        actions,
-    )
-    filled = 1 + inputs + actions
-    hidden = offset_by(desk.memory, lane * desk.memory_size + inputs)
-    copy(offset_by(row, filled), hidden, queue.trace_width - filled)
+def _record_step(queue: JobQueue, worker: RolloutWorker, lane: int) -> None:
+    """Write a row of the job's recording: the last reward, then what the policy saw and did."""
+    layout = view(Layout, queue.layout)
+    num_inputs = layout.sizes[0]
+    num_actions = layout.num_heads
+    state = worker.lane_states[lane]
+    row_index = state.job * queue.recording_rows + state.result.length
+    row = offset_by(queue.recordings, row_index * queue.recording_width)
+    row[0] = view(Lanes, worker.lanes).rewards[lane]
+    copy(offset_by(row, 1), _observation(queue, worker, lane), num_inputs)
+    copy(offset_by(row, 1 + num_inputs), _action(queue, worker, lane), num_actions)
+    filled = 1 + num_inputs + num_actions
+    hidden_units = offset_by(worker.memory, lane * worker.memory_size + num_inputs)
+    copy(offset_by(row, filled), hidden_units, queue.recording_width - filled)
 
 
 @inline
-def _decide(queue: Queue, desk: Desk, lane: int) -> None:
-    lanes, layout, seat = view(Lanes, desk.lanes), view(Layout, queue.layout), desk.seats[lane]
-    inputs = layout.sizes[0]
-    seen = offset_by(view(np.float32, lanes.observations), lane * inputs)
-    action = offset_by(view(np.float32, lanes.actions), lane * layout.num_heads)
-    act(
-        layout,
-        seat.parameters,
-        seen,
-        offset_by(desk.memory, lane * desk.memory_size),
-        action,
-        seat.stream,
-        layout.samples != 0,
-    )
-    if seat.explore and uniform(seat.stream, 0) < seat.explore:
-        _act_at_random(layout, seat.stream, action)
-    if queue.keep_sums:
-        sums = offset_by(queue.sums, seat.job * 2 * inputs)
-        for i in range(inputs):
-            sums[i] += seen[i]
-            sums[inputs + i] += np.float64(seen[i]) ** 2
-    if queue.trace_rows:
-        _trace(queue, desk, lane)
+def _choose_action(queue: JobQueue, worker: RolloutWorker, lane: int) -> None:
+    """Run the lane's policy on its observation, and leave the action for the simulator."""
+    layout = view(Layout, queue.layout)
+    state = worker.lane_states[lane]
+    observation = _observation(queue, worker, lane)
+    action = _action(queue, worker, lane)
+    memory = offset_by(worker.memory, lane * worker.memory_size)
+    samples = layout.samples != 0
+    act(layout, state.parameters, observation, memory, action, state.action_stream, samples)
+    if state.explore and uniform(state.action_stream, 0) < state.explore:
+        _draw_random_action(layout, state.action_stream, action)
+    if queue.sums_observations:
+        num_inputs = layout.sizes[0]
+        sums = offset_by(queue.observation_sums, state.job * 2 * num_inputs)
+        for i in range(num_inputs):
+            sums[i] += observation[i]
+            sums[num_inputs + i] += np.float64(observation[i]) ** 2
+    if queue.recording_rows:
+        _record_step(queue, worker, lane)
+
+
+@inline
+def _has_stalled(queue: JobQueue, state: LaneState) -> bool:
+    if state.result.episode_return >= state.return_at_last_gain + queue.stall_gain:
+        state.return_at_last_gain = state.result.episode_return
+        state.step_of_last_gain = state.result.length
+    return 0 < queue.stall_steps <= state.result.length - state.step_of_last_gain
+
+
+@inline
+def _count_step(queue: JobQueue, worker: RolloutWorker, lane: int) -> bool:
+    """Add a lane's last step to its episode. Returns whether the episode is over."""
+    lanes = view(Lanes, worker.lanes)
+    state = worker.lane_states[lane]
+    state.result.episode_return += lanes.rewards[lane]
+    state.result.length += 1
+    recording_is_full = state.result.length + 1 == queue.recording_rows
+    done = lanes.terminated[lane] or lanes.truncated[lane] or recording_is_full
+    state.result.stalled = not done and _has_stalled(queue, state)
+    return bool(done or state.result.stalled)
 
 
 @routine
-def _observation_is_finite(queue: Queue, desk: Desk, lane: int) -> bool:
-    inputs = view(Layout, queue.layout).sizes[0]
-    observations = view(np.float32, view(Lanes, desk.lanes).observations)
-    is_finite = True
-    for i in range(inputs):
-        is_finite &= abs(observations[lane * inputs + i]) < np.inf
-    return is_finite
-
-
-@inline
-def _has_stalled(queue: Queue, seat: Seat) -> bool:
-    if seat.result.score >= seat.record + queue.stall_gain:
-        seat.record, seat.record_step = seat.result.score, seat.result.steps
-    return 0 < queue.stall_steps <= seat.result.steps - seat.record_step
+def _finish_job(queue: JobQueue, worker: RolloutWorker, lane: int) -> None:
+    """Hand the result of a lane's episode to the queue."""
+    lanes = view(Lanes, worker.lanes)
+    state = worker.lane_states[lane]
+    state.result.success = lanes.success[lane]
+    state.result.level = lanes.levels[lane]
+    state.result.terminated = lanes.terminated[lane]
+    # A world that has diverged may go on paying finite rewards. `Rollout` refuses this return.
+    observation = _observation(queue, worker, lane)
+    for i in range(view(Layout, queue.layout).sizes[0]):
+        if not abs(observation[i]) < np.inf:
+            state.result.episode_return = np.nan
+    if queue.recording_rows:
+        _record_step(queue, worker, lane)
+    copy(queue.results[state.job], state.result, 1)
 
 
 @kernel
-def work(queue_address: int, desk_address: int, ticks: int) -> bool:
-    """Give every lane its next order, and step; up to `ticks` times. False once all is done."""
-    queue, desk = view(Queue, queue_address), view(Desk, desk_address)
-    lanes = view(Lanes, desk.lanes)
-    for _ in range(ticks):
-        busy = False
-        for lane in range(desk.num_lanes):
-            seat, order = desk.seats[lane], int(lanes.orders[lane])
-            if order == STEP:
-                seat.result.score += lanes.rewards[lane]
-                seat.result.steps += 1
-                full = seat.result.steps + 1 == queue.trace_rows
-                ended = lanes.terminated[lane] or lanes.truncated[lane] or full
-                seat.result.stalled = not ended and _has_stalled(queue, seat)
-                if ended or seat.result.stalled:
-                    seat.result.success, seat.result.level = lanes.success[lane], lanes.levels[lane]
-                    seat.result.terminated = lanes.terminated[lane]
-                    if not _observation_is_finite(queue, desk, lane):
-                        seat.result.score = np.nan
-                    if queue.trace_rows:
-                        _trace(queue, desk, lane)
-                    copy(queue.results[seat.job], seat.result, 1)
-                    order = HOLD
+def run_steps(queue_address: int, worker_address: int, num_steps: int) -> bool:
+    """Give each of a worker's lanes its next order and step them all, up to `num_steps` times.
+
+    Where the worker has no compiled step, the caller steps the simulator after each call.
+    Returns False once the worker has nothing left to do.
+    """
+    queue = view(JobQueue, queue_address)
+    worker = view(RolloutWorker, worker_address)
+    lanes = view(Lanes, worker.lanes)
+    for _ in range(num_steps):
+        is_busy = False
+        for lane in range(worker.num_lanes):
+            order = int(lanes.orders[lane])  # the one that the lane has just carried out
+            if order == STEP and _count_step(queue, worker, lane):
+                _finish_job(queue, worker, lane)
+                order = HOLD
             if order != HOLD:
-                _decide(queue, desk, lane)
+                _choose_action(queue, worker, lane)
                 order = STEP
-            elif queue.taken[0] < queue.num_jobs:
-                order = _refill(queue, desk, lane)
+            elif queue.next_job[0] < queue.num_jobs:
+                order = _start_next_job(queue, worker, lane)
             lanes.orders[lane] = order
-            busy |= order != HOLD
-        if not busy:
+            is_busy |= order != HOLD
+        if not is_busy:
             return False
-        if desk.step:
-            call_step(desk.step, desk.lanes, 0, desk.num_lanes)
+        if worker.step_function:
+            call_step(worker.step_function, worker.lanes, 0, worker.num_lanes)
     return True

@@ -1,6 +1,5 @@
-"""Scores a list of jobs. Every algorithm's episodes run here, and only here are they spread out."""
+"""Scores lists of jobs, on this machine's threads or on a cluster."""
 
-import functools
 import uuid
 from collections.abc import Sequence
 from contextlib import closing
@@ -17,71 +16,94 @@ from evergym.core.limits import thread_count
 from evergym.core.simulator import RESET
 from evergym.core.task import Task
 from evergym.core.traits import Traits
-from evergym.policies.policy import Policy, check_weights
-from evergym.rollout.drivers import FUSED_LANES, run_from_python, run_fused
-from evergym.rollout.episode_loop import Desk, JobRecord, Queue, Result, work
-from evergym.rollout.jobs import (
-    Episode,
-    Job,
-    JobBatch,
-    Scores,
-    Stall,
-    batch_of,
-    noise_table,
-    numbered,
-    seed_array,
-)
-from evergym.rollout.workers import current_workers
+from evergym.policies.policy import Policy
+from evergym.rollout.drivers import FUSED_LANES, compile_loop, run_from_python, run_fused
+from evergym.rollout.episode_loop import EpisodeResult, JobQueue
+from evergym.rollout.jobs import Episode, Job, JobBatch, Scores, Stall, noise_table
+from evergym.rollout.workers import Workers, current_workers
 
 _MAX_RECORDED = 2**28  # numbers in one call of `record`
-_NEVER = Stall()
+_NO_STALL = Stall()
 
 
-class _Order(NamedTuple):
+class _Options(NamedTuple):
+    """How a batch of jobs is to be played."""
+
     max_steps: int | None
-    keep_sums: bool
+    sums_observations: bool
     stall: Stall
 
 
-def _scores_of(results: np.ndarray, sums: np.ndarray) -> Scores:
-    returns, lengths, levels = (results[name].copy() for name in ("score", "steps", "level"))
-    return Scores(returns, lengths, results["success"] > 0, sums, levels, results["stalled"] > 0)
+class _Results(NamedTuple):
+    """What the compiled loop writes, with a row for each job."""
+
+    episodes: np.ndarray
+    observation_sums: np.ndarray
+
+    def scores(self, shape: tuple[int, ...]) -> Scores:
+        """Give the results as `Scores`, with the jobs arranged in this shape."""
+        episodes = self.episodes.reshape(shape)
+        sums = self.observation_sums
+        return Scores(
+            returns=episodes["episode_return"].copy(),
+            lengths=episodes["length"].copy(),
+            successes=episodes["success"] > 0,
+            observation_sums=sums.reshape(*shape, *sums.shape[1:]),
+            levels=episodes["level"].copy(),
+            stalled=episodes["stalled"] > 0,
+        )
 
 
 class Rollout:
-    """Results do not depend on the thread count, or on whether a cluster does the work.
+    """Plays whole episodes of fixed policies, many at a time.
 
-    Where the environment drifts, a job's seed picks its episode of the drift too.
-    `max_steps`, where a method takes it, replaces the environment's step limit.
+    Results do not depend on the number of threads, or on whether a cluster does the work. Where
+    the environment drifts, a job's seed picks its episode of the drift too.
+
+    Args:
+        env: The environment, as `evergym.environment` gives it.
+        threads: How many threads play episodes. By default, there is one for each core.
+
+    Attributes:
+        steps: The number of environment steps taken so far.
+        traits: What the environment says about itself, such as its observations' names.
     """
 
     def __init__(self, env: Environment, threads: int | None = None) -> None:
-        self.env, self.threads = env, thread_count(threads)
+        self.env = env
+        self.threads = thread_count(threads)
         self.steps = 0
-        """Environment steps taken so far."""
         with closing(env.simulator()) as probe:
-            self.observation_space, self.action_space = probe.observation_space, probe.action_space
-            self.traits: Traits = probe
-            """What the environment says about itself, such as its observations' names."""
-            self._fused = probe.step_address is not None
-            # Compile now, so that no run is charged for it.
+            self._is_compiled = probe.step_address is not None
+            # Compile the simulator and the loop now, so that no run's time includes it.
             probe.advance(np.array([RESET], np.uint8), None)
-            nothing = Packed(Desk)
-            work(nothing.address, nothing.address, 0)
-        self._probe = probe  # closed, but it can still judge a task
-        self._key = uuid.uuid4().bytes
-        self._simulators: dict[int | None, list[CompiledSimulator]] = {}
+            compile_loop()
+        self.observation_space = probe.observation_space
+        self.action_space = probe.action_space
+        self.traits: Traits = probe
+        self._probe = probe  # it is closed, but can still check a task
+        self._id = uuid.uuid4().bytes
+        self._simulators_by_limit: dict[int | None, list[CompiledSimulator]] = {}
 
     def check_task(self, task: Task) -> None:
+        """Raise an `EvergymError` if the simulator cannot run this task."""
         self._probe.check_task(task)
 
     def run(
-        self, jobs: Sequence[Job], max_steps: int | None = None, stall: Stall = _NEVER
+        self, jobs: Sequence[Job], max_steps: int | None = None, stall: Stall = _NO_STALL
     ) -> Scores:
+        """Play one episode for each job.
+
+        Args:
+            jobs: The episodes to play. Their policies must have networks of the same shape.
+            max_steps: A step limit that replaces the environment's.
+            stall: A rule that ends episodes whose return has stopped rising.
+        """
         if not jobs:
-            return _scores_of(np.zeros(0, Result.dtype), np.zeros((0, 2, 0)))
-        batch = batch_of(jobs, self.observation_space, self.action_space)
-        return self._scores(batch, _Order(max_steps, batch.network.normalised, stall), (len(jobs),))
+            return _Results(np.zeros(0, EpisodeResult.dtype), np.zeros((0, 2, 0))).scores((0,))
+        batch = JobBatch.from_jobs(jobs, self.observation_space, self.action_space)
+        options = _Options(max_steps, batch.network.normalised, stall)
+        return self._play(batch, options).scores((len(jobs),))
 
     def run_population(
         self,
@@ -92,127 +114,158 @@ class Rollout:
         max_steps: int | None = None,
         sums: bool = False,
     ) -> Scores:
-        """Play each row of `weights`, in the place of a policy's own, on each task and its seed.
+        """Play each member of a population on each task. This is quicker than a job for each.
 
-        The scores have a row for each row of weights, and a column for each task.
+        Args:
+            like: A policy with the network and the normaliser that all members share.
+            weights: A row of weights for each member.
+            tasks: The tasks that each member plays.
+            seeds: A seed for each task.
+            max_steps: A step limit that replaces the environment's.
+            sums: Whether to fill in the scores' `observation_sums`.
+
+        Returns:
+            Scores with a row for each member, and a column for each task.
         """
-        size = like.network.num_weights
-        if weights.shape[1:] != (size,) or len(tasks) != len(seeds):
-            raise EvergymError(f"give rows of {size} weights, and a seed for each task")
-        check_weights(weights)
+        batch = JobBatch.from_population(like, weights, tasks, seeds)
         like.network.check_fits(self.observation_space, self.action_space)
-        parameters = np.empty((len(weights), len(like.parameters)), np.float32)
-        parameters[:, :size], parameters[:, size:] = weights, like.parameters[size:]
-        tickets = np.zeros((len(weights), len(tasks)), JobRecord.dtype)
-        tickets["policy"], tickets["seed"] = np.arange(len(weights))[:, None], seed_array(seeds)
-        distinct, tickets["task"] = numbered(tasks)
-        batch = JobBatch(like.network, parameters, distinct, tickets.ravel())
-        return self._scores(batch, _Order(max_steps, sums, _NEVER), tickets.shape)
+        options = _Options(max_steps, sums, _NO_STALL)
+        return self._play(batch, options).scores((len(weights), len(tasks)))
 
     def record(self, jobs: Sequence[Job], max_steps: int | None = None) -> list[Episode]:
+        """Play one episode for each job, on this machine, and keep every step.
+
+        Args:
+            jobs: The episodes to play. Their policies must have networks of the same shape.
+            max_steps: A step limit that replaces the environment's.
+        """
         if not jobs:
             return []
-        batch, limit = (
-            batch_of(jobs, self.observation_space, self.action_space),
-            max_steps or self.env.max_steps,
-        )
+        batch = JobBatch.from_jobs(jobs, self.observation_space, self.action_space)
         network = batch.network
-        widths = [
-            1,
-            network.num_inputs,
-            network.num_actions,
-            network.has_memory * sum(network.hidden),
-        ]
+        num_hidden = sum(network.hidden) if network.has_memory else 0
+        widths = [1, network.num_inputs, network.num_actions, num_hidden]
+        limit = max_steps or self.env.max_steps
         if not limit or len(jobs) * (limit + 1) * sum(widths) > _MAX_RECORDED:
             raise EvergymError(
                 f"a recording holds at most {_MAX_RECORDED:,} numbers; "
                 "lower max_episode_steps, or the number of episodes"
             )
-        traces = np.zeros((len(jobs), limit + 1, sum(widths)), np.float32)
-        results = self._play(
-            batch, limit, traces=traces, trace_rows=limit + 1, trace_width=sum(widths)
+        recordings = np.zeros((len(jobs), limit + 1, sum(widths)), np.float32)
+        results = self._run_loop(
+            batch,
+            limit,
+            recordings=recordings,
+            recording_rows=limit + 1,
+            recording_width=sum(widths),
         )
-        self.steps += int(results["steps"].sum())
-        episodes, (a, b, c, _) = [], np.cumsum(widths)
-        for trace, (score, steps, _, success, terminated, _) in zip(
-            traces, results.tolist(), strict=True
-        ):
-            rows = trace[: steps + 1].copy()
-            columns = rows[:, a:b], rows[:-1, b:c], rows[1:, 0], rows[:-1, c:]
-            episodes.append(Episode(*columns, score, bool(terminated), bool(success)))
-        return episodes
+        self.steps += int(results["length"].sum())
+        return [
+            _unpack_recording(recording, widths, result)
+            for recording, result in zip(recordings, results, strict=True)
+        ]
 
-    def _scores(self, batch: JobBatch, order: _Order, shape: tuple[int, ...]) -> Scores:
-        if (workers := current_workers()) and (count := len(batch.tickets)):
-            # Dealt like cards, so that each part has some of every policy and task.
-            parts = min(workers.count, count)
-            shared = self._key, self.env, batch._replace(tickets=batch.tickets[:0]), order
-            hands = [batch.tickets[first::parts].copy() for first in range(parts)]
-            places = np.argsort(np.argsort(np.arange(count) % parts, kind="stable"))
-            done = zip(*workers.map(_play_part, shared, hands), strict=True)
-            results, sums = (np.concatenate(column)[places] for column in done)
+    def _play(self, batch: JobBatch, options: _Options) -> _Results:
+        workers = current_workers()
+        if workers and len(batch.records):
+            results = self._play_on_cluster(workers, batch, options)
         else:
-            results, sums = self._here(batch, order)
-        self.steps += int(results["steps"].sum())
-        return _scores_of(results.reshape(shape), sums.reshape(*shape, *sums.shape[1:]))
+            results = self._play_locally(batch, options)
+        self.steps += int(results.episodes["length"].sum())
+        return results
 
-    def _here(self, batch: JobBatch, order: _Order) -> tuple[np.ndarray, np.ndarray]:
-        max_steps, keep_sums, (steps, gain) = order
-        sums = np.zeros((len(batch.tickets), 2, batch.network.num_inputs * keep_sums))
-        outputs = {"sums": sums, "keep_sums": keep_sums, "stall_steps": steps, "stall_gain": gain}
-        return self._play(batch, max_steps, **outputs), sums
+    def _play_on_cluster(self, workers: Workers, batch: JobBatch, options: _Options) -> _Results:
+        num_jobs = len(batch.records)
+        num_parts = min(workers.count, num_jobs)
+        # Each part takes every n-th job, so that all have some of every policy and task.
+        parts = [batch.records[first::num_parts].copy() for first in range(num_parts)]
+        shared = self._id, self.env, batch._replace(records=batch.records[:0]), options
+        episodes, sums = zip(*workers.map(_play_part, shared, parts), strict=True)
+        jobs_by_part = np.argsort(np.arange(num_jobs) % num_parts, kind="stable")
+        job_order = np.argsort(jobs_by_part)
+        return _Results(np.concatenate(episodes)[job_order], np.concatenate(sums)[job_order])
 
-    def _play(self, batch: JobBatch, max_steps: int | None, **outputs: Any) -> np.ndarray:
-        network, count = batch.network, len(batch.tickets)
-        env = replace(self.env, max_steps=max_steps) if max_steps else self.env
-        results = np.zeros(count, Result.dtype)
-        if not count:
-            return results
-        queue = functools.partial(
-            Packed,
-            Queue,
-            tickets=batch.tickets,
-            results=results,
-            num_jobs=count,
-            taken=np.zeros(1, np.int64),
-            layout=network.layout,
-            policies=batch.parameters,
-            policy_size=batch.parameters.shape[1],
-            noise=noise_table(network.num_weights) if batch.tickets["sigma"].any() else 0,
-            **outputs,
+    def _play_locally(self, batch: JobBatch, options: _Options) -> _Results:
+        num_sums = batch.network.num_inputs if options.sums_observations else 0
+        sums = np.zeros((len(batch.records), 2, num_sums))
+        episodes = self._run_loop(
+            batch,
+            options.max_steps,
+            observation_sums=sums,
+            sums_observations=options.sums_observations,
+            stall_steps=options.stall.steps,
+            stall_gain=options.stall.gain,
         )
-        if self._fused:
-            threads = min(self.threads, count)
-            simulators = self._simulators.setdefault(env.max_steps, [])
-            while len(simulators) < threads:
-                simulators.append(cast(CompiledSimulator, env.simulator(FUSED_LANES)))
-            records = np.empty(len(batch.tasks), simulators[0].task_records.dtype)
-            for place, task in enumerate(batch.tasks):
-                records[place] = simulators[0].encode(task)
-            run_fused(
-                queue(tasks=records, task_size=records.itemsize), network, simulators[:threads]
-            )
+        return _Results(episodes, sums)
+
+    def _run_loop(self, batch: JobBatch, max_steps: int | None, **fields: Any) -> np.ndarray:
+        """Give each job's `EpisodeResult`. `fields` are further ones of the `JobQueue`."""
+        num_jobs = len(batch.records)
+        results = np.zeros(num_jobs, EpisodeResult.dtype)
+        if not num_jobs:
+            return results
+        env = replace(self.env, max_steps=max_steps) if max_steps else self.env
+        is_perturbed = batch.records["sigma"].any()
+        fields |= {
+            "jobs": batch.records,
+            "results": results,
+            "num_jobs": num_jobs,
+            "next_job": np.zeros(1, np.int64),
+            "layout": batch.network.layout,
+            "policies": batch.parameters,
+            "policy_size": batch.parameters.shape[1],
+            "noise": noise_table(batch.network.num_weights) if is_perturbed else 0,
+        }
+        if self._is_compiled:
+            simulators = self._compiled_simulators(env, min(self.threads, num_jobs))
+            tasks = np.empty(len(batch.tasks), simulators[0].task_records.dtype)
+            for index, task in enumerate(batch.tasks):
+                tasks[index] = simulators[0].encode(task)
+            queue = Packed(JobQueue, tasks=tasks, task_size=tasks.itemsize, **fields)
+            run_fused(queue, batch.network, simulators)
         else:
             # A new simulator each time: one that remembers earlier episodes would spoil a resume.
-            with closing(
-                env.simulator(min(count, self.traits.rollout_lanes), self.threads)
-            ) as simulator:
-                run_from_python(queue(), batch, simulator)
-        if not np.isfinite(results["score"]).all():
+            num_lanes = min(num_jobs, self.traits.rollout_lanes)
+            with closing(env.simulator(num_lanes, self.threads)) as simulator:
+                run_from_python(Packed(JobQueue, **fields), batch, simulator)
+        if not np.isfinite(results["episode_return"]).all():
             raise EvergymError(
                 f"an episode's return is not finite: {env.id} gave a reward or an observation "
                 "that is NaN or infinite"
             )
         return results
 
+    def _compiled_simulators(self, env: Environment, count: int) -> list[CompiledSimulator]:
+        """Give a simulator for each of `count` threads. They are kept from call to call."""
+        simulators = self._simulators_by_limit.setdefault(env.max_steps, [])
+        while len(simulators) < count:
+            simulators.append(cast(CompiledSimulator, env.simulator(FUSED_LANES)))
+        return simulators[:count]
 
-_WORKERS_OWN: dict[bytes, Rollout] = {}
+
+def _unpack_recording(recording: np.ndarray, widths: Sequence[int], result: np.void) -> Episode:
+    """Split the rows that the loop wrote into their columns, which have these widths."""
+    rows = recording[: result["length"] + 1].copy()
+    rewards, observations, actions, hidden = np.hsplit(rows, np.cumsum(widths[:-1]))
+    return Episode(
+        observations=observations,
+        actions=actions[:-1],
+        rewards=rewards[1:, 0],  # a row holds the reward of the step before it
+        hidden=hidden[:-1],
+        score=float(result["episode_return"]),
+        terminated=bool(result["terminated"]),
+        success=bool(result["success"]),
+    )
 
 
-def _play_part(shared: Any, tickets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What a worker does. It keeps its simulators from one call to the next."""
-    key, env, batch, order = shared
-    if key not in _WORKERS_OWN:
-        _WORKERS_OWN.clear()
-        _WORKERS_OWN[key] = Rollout(env, 1)
-    return _WORKERS_OWN[key]._here(batch._replace(tickets=tickets), order)
+_REMOTE_ROLLOUTS: dict[bytes, Rollout] = {}
+"""In a cluster's worker: its copy of the driver's latest rollout, by that one's id."""
+
+
+def _play_part(shared: Any, records: np.ndarray) -> _Results:
+    """Play some of a batch's jobs in a cluster's worker, which keeps its simulators."""
+    rollout_id, env, batch, options = shared
+    if rollout_id not in _REMOTE_ROLLOUTS:
+        _REMOTE_ROLLOUTS.clear()
+        _REMOTE_ROLLOUTS[rollout_id] = Rollout(env, threads=1)
+    return _REMOTE_ROLLOUTS[rollout_id]._play_locally(batch._replace(records=records), options)

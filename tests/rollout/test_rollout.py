@@ -19,11 +19,11 @@ class Doubled(evergym.Wrapper):
 
 
 def plain_episode(env, policy, seed, **options):
-    seen, state, history, total = env.reset(seed=seed, **options)[0], None, [], 0
+    observation, state, history, total = env.reset(seed=seed, **options)[0], None, [], 0
     while True:
-        history.append(seen)
-        action, state = policy.predict(seen, state)
-        seen, reward, terminated, truncated, info = env.step(action)
+        history.append(observation)
+        action, state = policy.predict(observation, state)
+        observation, reward, terminated, truncated, info = env.step(action)
         total += reward
         if terminated or truncated:
             return total, len(history), info.get("is_success", False), np.array(history, float)
@@ -50,10 +50,12 @@ def test_each_job_has_its_own_task_and_observation_sums():
     scores = Rollout(evergym.environment(WALKER)).run([Job(policy, task, 3) for task in tasks])
     assert scores.successes.tolist() == [True, False]
     for index, task in enumerate(tasks):
-        total, _, _, seen = plain_episode(gym.make(WALKER), policy, 3, options={"task": task})
+        total, _, _, observation = plain_episode(
+            gym.make(WALKER), policy, 3, options={"task": task}
+        )
         assert scores.returns[index] == total
         assert scores.observation_sums[index] == pytest.approx(
-            np.array([seen, seen**2]).sum(axis=1)
+            np.array([observation, observation**2]).sum(axis=1)
         )
 
 
@@ -68,7 +70,7 @@ def test_a_perturbed_job_equals_a_perturbed_policy():
     assert returns[0] == returns[1] != returns[2]
 
 
-def test_a_wrapper_reaches_every_face_and_the_rollout():
+def test_a_wrapper_reaches_every_interface_and_the_rollout():
     env, plain = evergym.environment(WALKER, wrap=[Doubled]), evergym.environment(WALKER)
     jobs, action = [Job(walking_policy(), env.task, 0)], np.ones((1, 4))
     assert Rollout(env).run(jobs).returns == 2 * Rollout(plain).run(jobs).returns
@@ -112,12 +114,14 @@ def test_a_population_and_a_recording_equal_plain_jobs(env_id):
         env, state = gym.make(env_id), None
         assert (episode.score, *episode.observations[0]) == (total, *env.reset(seed=job.seed)[0])
         for step, action in enumerate(episode.actions):
-            own, state = job.policy.predict(episode.observations[step], state)
-            seen, reward, terminated, _, _ = env.step(action)
-            assert (own == action).all()
-            assert (seen == episode.observations[step + 1]).all()
+            predicted, state = job.policy.predict(episode.observations[step], state)
+            observation, reward, terminated, _, _ = env.step(action)
+            assert (predicted == action).all()
+            assert (observation == episode.observations[step + 1]).all()
             assert episode.rewards[step] == np.float32(reward)
-            assert (episode.hidden[step] == state[0][0, len(seen) : len(seen) + 9]).all()
+            assert (
+                episode.hidden[step] == state[0][0, len(observation) : len(observation) + 9]
+            ).all()
         assert terminated == episode.terminated
 
 
