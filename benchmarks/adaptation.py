@@ -51,9 +51,9 @@ def tested(run, threads):
         results = evergym.evaluate(run, threads=threads)["strategies"]
         names = [name for name in results if name != "tracking"]
         plain = evergym.evaluate(run, threads=threads, strategies=names, deterministic=True)
-        results |= {f"{name}, no noise": own for name, own in plain["strategies"].items()}
-        path.write_text(json.dumps({name: own["returns"] for name, own in results.items()}))
-    return {name: np.array(own) for name, own in json.loads(path.read_text()).items()}
+        results |= {f"{name}, no noise": result for name, result in plain["strategies"].items()}
+        path.write_text(json.dumps({name: result["returns"] for name, result in results.items()}))
+    return {name: np.array(returns) for name, returns in json.loads(path.read_text()).items()}
 
 
 def main():

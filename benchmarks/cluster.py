@@ -57,8 +57,8 @@ def speed():
                             trainer.iterate()
                     seconds[side] += (time.perf_counter() - start) * bool(turn)
                 before = before or trainer.steps
-            steps, same = trainer.steps - before, len({pack(own.state()) for own in sides}) == 1
-            rates = (f"{steps / own:,.0f}" for own in seconds)
+            steps, same = trainer.steps - before, len({pack(side.state()) for side in sides}) == 1
+            rates = (f"{steps / elapsed:,.0f}" for elapsed in seconds)
             print_row(algorithm, f"{steps:,}", *rates, f"{seconds[0] / seconds[1]:.0%}", same)
 
 
@@ -91,7 +91,7 @@ def driver():
             trainer.iterate()
         serial = (time.process_time() - start) / TURNS
     sizes = [
-        sum(len(cloudpickle.dumps(own)) for own in kind) / TURNS
+        sum(len(cloudpickle.dumps(item)) for item in kind) / TURNS
         for kind in zip(*many.calls, strict=True)
     ]
     print("bytes an iteration: {:,.0f} to each node, {:,.0f} in parts, {:,.0f} back".format(*sizes))

@@ -41,7 +41,7 @@ def three_seeds(name, agents, **settings):
     for agent in agents:
         runs = [train(name, agent, SMALL, 4e6, s, reward_every=0, **settings) for s in range(3)]
         levels = [evergym.evaluate(run, 2000, threads=1)["mean_level"] for run in runs]
-        print_row(agent, ", ".join(f"{own:.1f}" for own in levels), f"{np.mean(levels):.1f}")
+        print_row(agent, ", ".join(f"{level:.1f}" for level in levels), f"{np.mean(levels):.1f}")
 
 
 def small():
@@ -59,12 +59,12 @@ def long():
 
 
 def large_row(agent, run):
-    found, summary = evergym.evaluate(run, 5000, threads=1), run.summary
+    result, summary = evergym.evaluate(run, 5000, threads=1), run.summary
     lately = np.mean([row["mean_level"] for row in run.metrics[-60:]])
     print_row(
         agent,
-        f"{found['mean_level']:.2f} ± {found['level_error']:.2f}",
-        f"{found['success_rate']:.2%}",
+        f"{result['mean_level']:.2f} ± {result['level_error']:.2f}",
+        f"{result['success_rate']:.2%}",
         f"{summary['peak']['steps'] / 1e6:.0f}M",
         f"{lately:.1f}",
         f"{summary['successes'] / summary['episodes']:.2%}",
@@ -100,7 +100,7 @@ def car():
             train("car", agent, "MountainCar-v0", 2e5, s, num_envs=16, **settings) for s in range(3)
         ]
         returns = [evergym.evaluate(run, policy="last", threads=1)["returns"] for run in runs]
-        print_row(agent, ", ".join(str((np.array(own) > -200).sum()) for own in returns))
+        print_row(agent, ", ".join(str((np.array(scores) > -200).sum()) for scores in returns))
 
 
 if __name__ == "__main__":

@@ -81,11 +81,11 @@ def actions():
             assert seen in envs.observation_space, (name, step)
             assert np.isfinite(rewards).all(), (name, step)
             episodes += (terminated | truncated).sum()
-            diverged += sum("diverged" in own for own in infos.get("reason", ()))
+            diverged += sum("diverged" in reason for reason in infos.get("reason", ()))
             if step == rounds // 10:
                 early = psutil.Process().memory_info().rss
         growth = (psutil.Process().memory_info().rss - early) / 1e6
-        counts = (f"{own:,}" for own in (rounds * LANES, episodes, diverged))
+        counts = (f"{count:,}" for count in (rounds * LANES, episodes, diverged))
         print_row(name, *counts, f"{1000 * slowest:.0f}", f"{growth:.1f}")
 
 

@@ -16,7 +16,9 @@ PUSHES, STRETCH = 200, 25_000_000
 def challenge(runs):
     """Resumes each, on one thread, until a stretch ends with a challenging course solved."""
     for run in runs:
-        while not any(own["solved"] and own["level"] for own in run.summary["courses"].values()):
+        while not any(
+            course["solved"] and course["level"] for course in run.summary["courses"].values()
+        ):
             steps = (run.summary["steps"] // STRETCH + 1) * STRETCH
             run = evergym.resume(run, steps=steps, threads=1, report=False)
         print_row(run.path.name, f"{run.summary['steps']:,}", f"{run.summary['seconds']:.0f} s")
@@ -45,7 +47,7 @@ def against(runs):
     print_header("run", "seconds", "steps", "of POET's solved courses, it solves")
     for run in others:
         tests = evergym.evaluate(run, 50, suite=poet)["tests"].values()
-        solved = f"{sum(own['success_rate'] >= 0.5 for own in tests)} of {len(tests)}"
+        solved = f"{sum(test['success_rate'] >= 0.5 for test in tests)} of {len(tests)}"
         print_row(run.path.name, round(run.summary["seconds"]), f"{run.summary['steps']:,}", solved)
 
 
@@ -67,7 +69,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "check",
-        choices=(checks := {own.__name__: own for own in (challenge, box2d, against, growth)}),
+        choices=(
+            checks := {check.__name__: check for check in (challenge, box2d, against, growth)}
+        ),
     )
     parser.add_argument("runs", nargs="+", type=evergym.Run)
     given = parser.parse_args()

@@ -61,13 +61,15 @@ def recurrent():
         ("Minecraft2D-v0", 200_000, {"lstm_hidden_size": 128, "critic": "lstm", "n_epochs": 2}),
     ]:
         ours, config, rows = train("recurrent-ppo", env, steps=steps, **settings)
-        own = RecurrentConfig(**config.settings)
-        venv = evergym.make_sb3_env(env, own.num_envs, 0)
-        stock = RecurrentPPO("MlpLstmPolicy", venv, seed=0, stats_window_size=500, **arguments(own))
-        theirs = rate(stock, steps - own.num_envs * own.n_steps)
+        settings = RecurrentConfig(**config.settings)
+        venv = evergym.make_sb3_env(env, settings.num_envs, 0)
+        stock = RecurrentPPO(
+            "MlpLstmPolicy", venv, seed=0, stats_window_size=500, **arguments(settings)
+        )
+        theirs = rate(stock, steps - settings.num_envs * settings.n_steps)
         print_row(
             env,
-            f"{own.lstm_hidden_size}, {own.critic} critic",
+            f"{settings.lstm_hidden_size}, {settings.critic} critic",
             f"{steps:,}",
             f"{ours:,.0f}",
             f"{theirs:,.0f}",

@@ -82,8 +82,8 @@ def peaks():
             for size in FIXED_SIZES
             for label, settings in niches.items()
         }
-        best, own = min(fixed, key=lambda key: fixed[key].mean()), next(iter(niches.values()))
-        adaptive = [offline_errors(order=order, **world, **own) for order in (1, 2, 3)]
+        best, niche = min(fixed, key=lambda key: fixed[key].mean()), next(iter(niches.values()))
+        adaptive = [offline_errors(order=order, **world, **niche) for order in (1, 2, 3)]
         ratio = adaptive[0].mean() / fixed[best].mean()
         print_row(name, best, shown(fixed[best]), *map(shown, adaptive), f"{ratio:.2f}")
 
@@ -104,8 +104,10 @@ def walk():
     for seed in range(3):
         with tempfile.TemporaryDirectory() as folder:
             settings = {"seed": seed, "roughness": 0, "progress": False, "report": False, **goal}
-            own = evergym.train("es", "BipedalWalker-v0", folder, **settings).summary
-        print_row(seed, f"{own['steps']:,}", f"{own['seconds']:.0f}", f"{own['score']:.1f}")
+            summary = evergym.train("es", "BipedalWalker-v0", folder, **settings).summary
+        print_row(
+            seed, f"{summary['steps']:,}", f"{summary['seconds']:.0f}", f"{summary['score']:.1f}"
+        )
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def general(reason, algorithm, env_id):
 
 
 def page():
-    names = [own.removeprefix("evergym/").removesuffix("-v0") for own in ALL_IDS]
+    names = [env_id.removeprefix("evergym/").removesuffix("-v0") for env_id in ALL_IDS]
     lines, reasons = [f"| | {' | '.join(names)} |", "|---" * (len(names) + 1) + "|"], {}
     for algorithm in ALGORITHMS:
         cells = []

@@ -9,7 +9,7 @@ if sys.platform == "linux":  # for the peers' pictures, without a display
 sys.path.append(str(Path(__file__).parents[1]))
 from common import run_parts  # isort: skip
 from chores import chores, startup
-from faces import batches, lone
+from interfaces import batches, lone
 from learners import learners
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from timing import stopwatch, timed
 
 import evergym
 from evergym.envs.creatures.simulator import MujocoSimulator
+from evergym.evaluation.evaluate import EpisodeSeeds
 from evergym.evaluation.watch import file_stride, frames
 from evergym.rendering import film
 from evergym.rollout.rollout import Rollout
@@ -22,7 +23,7 @@ from evergym.runs.loop import CHECKPOINT_SECONDS, _Recorder
 from evergym.runs.trainer import Trainer
 
 QUIET = {"progress": False, "report": False, "seed": 77}
-_EPISODES = (Rollout, "_play"), (MujocoSimulator, "advance"), (film, "_write_mp4")
+_EPISODES = (Rollout, "_run_loop"), (MujocoSimulator, "advance"), (film, "_write_mp4")
 
 
 def chores():
@@ -47,10 +48,10 @@ def chores():
             print_row(f"report, `{algorithm}` on {env}", f"{seconds:.1f}", share)
         for env in "BipedalWalkerHardcore-v0", "Minecraft2D-v0", "Hexapod-v0":
             simulator = (bundled := open_run(env)).preview().simulator()
-            seeds = evergym.evaluation.evaluate.Episodes(episodes=1, seed=0).seeds()
+            seeds = EpisodeSeeds(episodes=1, seed=0).seeds()
             pictures = list(frames(simulator, bundled.policy(), seeds, file_stride(simulator)))
             for path in folder / "a.mp4", folder / "a.gif":
-                bare = timed(lambda p=path, own=pictures: film.write_film(p, own, 25))()
+                bare = timed(lambda p=path, shown=pictures: film.write_film(p, shown, 25))()
                 seconds = timed(lambda p=path, env=env: evergym.watch(env, p))()
                 what = f"{len(pictures)} frames of {env}, as {path.suffix}"
                 print_row(what, f"{seconds:.2f}", f"{bare / seconds:.0%} of it is the encoder's")

@@ -30,7 +30,7 @@ def envpool(env_id, lanes, threads):
 def sb3_results(observations, rewards, terminated, truncated, _):
     """The least that makes a vector environment's results a `VecEnv`'s. It skips the reset."""
     dones = terminated | truncated
-    infos = [{"TimeLimit.truncated": own} for own in (truncated & ~terminated).tolist()]
+    infos = [{"TimeLimit.truncated": is_cut} for is_cut in (truncated & ~terminated).tolist()]
     for lane in dones.nonzero()[0].tolist():
         infos[lane]["terminal_observation"] = observations[lane]
     return observations, rewards, dones, infos
@@ -50,9 +50,9 @@ class Craftax:
             jax.block_until_ready,
         )
         self._reset = jax.jit(jax.vmap(lambda key: env.reset(key, env.default_params)))
-        self._step = jax.jit(jax.vmap(lambda *own: env.step(*own, env.default_params)[:2]))
+        self._step = jax.jit(jax.vmap(lambda *given: env.step(*given, env.default_params)[:2]))
         self._renderer = functools.cache(lambda: jax.jit(make_craftax_pixel_renderer(64)))
-        self._first = jax.jit(lambda state: jax.tree.map(lambda own: own[0], state))
+        self._first = jax.jit(lambda state: jax.tree.map(lambda array: array[0], state))
         self.actions = itertools.cycle(np.random.default_rng(0).integers(17, size=(97, lanes)))
         self.reset()
         for _ in range(3):  # the state's types settle, and each change compiles anew
@@ -111,12 +111,12 @@ class GymnasiumSumo(_Scene):
         data, bodies = self.data, 1 + 3 * hinges // 2
         cuts = (data.qpos, 7 + hinges), (data.qvel, 6 + hinges), (data.ctrl, hinges)
         cuts += ((data.cfrc_ext[1:].ravel(), 6 * bodies),)
-        self.qpos, self.qvel, self.ctrl, self.forces = (np.split(own, [at]) for own, at in cuts)
+        self.qpos, self.qvel, self.ctrl, self.forces = (np.split(array, [at]) for array, at in cuts)
         self.action_space = gym.spaces.Box(-1, 1, (hinges,))
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, self.observe()[0].shape, float)
 
     def observe(self):
-        qpos, forces = self.qpos, [abs(own.clip(-100, 100)) for own in self.forces]
+        qpos, forces = self.qpos, [abs(force.clip(-100, 100)) for force in self.forces]
         return [
             np.concatenate([qpos[a], self.qvel[a], forces[a], qpos[b][:7], forces[b][:6]])
             for a, b in ((0, 1), (1, 0))
@@ -126,17 +126,17 @@ class GymnasiumSumo(_Scene):
         qpos, ctrl, before, rewards = (
             self.qpos,
             self.ctrl,
-            [own[:2].copy() for own in self.qpos],
+            [pose[:2].copy() for pose in self.qpos],
             [],
         )
         ctrl[0][:], ctrl[1][:] = action, self.np_random.uniform(-0.5, 0.5, len(ctrl[1]))
         mujoco.mj_step(self.model, self.data, 5)
-        for own, other in (0, 1), (1, 0):
-            way = qpos[other][:2] - before[own]
-            speed = (qpos[own][:2] - before[own]) @ way / np.linalg.norm(way) / 0.05
+        for player, other in (0, 1), (1, 0):
+            way = qpos[other][:2] - before[player]
+            speed = (qpos[player][:2] - before[player]) @ way / np.linalg.norm(way) / 0.05
             push = 10 * np.exp(-np.linalg.norm(qpos[other][:2]))
-            rewards.append(0.1 * max(speed, 0) - 0.1 * ctrl[own] @ ctrl[own] - push)
-        is_out = any(own[2] < 0.79 or max(abs(own[0]), abs(own[1])) >= 2.1 for own in qpos)
+            rewards.append(0.1 * max(speed, 0) - 0.1 * ctrl[player] @ ctrl[player] - push)
+        is_out = any(pose[2] < 0.79 or max(abs(pose[0]), abs(pose[1])) >= 2.1 for pose in qpos)
         return self.observe()[0], rewards[0], bool(is_out), False, {}
 
     def reset_model(self):

@@ -5,6 +5,7 @@ picture at each step, so neither can use the compiled loop.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from gymnasium.vector.utils import create_empty_array
@@ -24,7 +25,7 @@ def run_episodes(simulator: Simulator, players: Sequence[Player]) -> Iterator[in
     simulator.advance(np.full(simulator.num_lanes, RESET, np.uint8), None)
     for player in players:
         player.begin_episodes()
-    actions = create_empty_array(simulator.action_space, simulator.num_lanes)
+    actions: Any = create_empty_array(simulator.action_space, simulator.num_lanes)
     running = np.ones(simulator.num_lanes, bool)
     step = 0
     while players:

@@ -1,4 +1,4 @@
-"""Each environment through each face: steps, resets and pictures."""
+"""Each environment through each interface: steps, resets and pictures."""
 
 import copy
 import gc
@@ -68,9 +68,9 @@ def actor(env, case):
     space.seed(1)
     actions = [space.sample() for _ in range(997 if np.prod(space.shape or 1) < 999 else 97)]
     if case.peer == "CartPole-v1" and actions[0].dtype.kind == "i":
-        actions = [own.astype(np.int32) for own in actions]  # as EnvPool wants
+        actions = [action.astype(np.int32) for action in actions]  # as EnvPool wants
     if not case.peer:  # at full strength, MuJoCo's creatures mostly lie on their backs
-        actions = [map_arrays(lambda own: own / 2, own) for own in actions]
+        actions = [map_arrays(lambda action: action / 2, action) for action in actions]
     cycle = itertools.cycle(actions)
     return lambda _: next(cycle)
 
@@ -107,7 +107,7 @@ def against_bare(side, simulator, seconds=0.2):
 
 
 def peer_sides(case, lanes, threads):
-    """For the vector face, and for Stable-Baselines3's. Each peer is at least as wide as ours."""
+    """For `make_vec`, and for the SB3 interface. Each peer is at least as wide as ours."""
     if case.peer == "Craftax":
         return [[timed(peers.craftax(lanes).step)]] * 2
     envs = [peers.envpool(case.peer, lanes, threads)]
@@ -135,7 +135,7 @@ def settled_state(case, lanes):
 
 
 def batches():
-    print_header("steps a second", "face", "threads", *(f"{lanes:,} lanes" for lanes in LANES))
+    print_header("steps a second", "interface", "threads", *(f"{lanes:,} lanes" for lanes in LANES))
     for case in CASES:
         rows, env_id = {}, f"evergym/{case.id}"
         for lanes in LANES:
@@ -143,13 +143,13 @@ def batches():
             seconds = 0.2 + lanes / 8000 * bool(case.peer)  # a turn begins with a cold cache
             for threads in 1, 2:
                 others = peer_sides(case, lanes, threads) if case.peer else [(), ()]
-                faces = {
+                interfaces = {
                     "`make_vec`": gym.make_vec(
                         env_id, lanes, num_threads=threads, **case.arguments
                     ),
                     "SB3": evergym.make_sb3_env(env_id, lanes, 0, threads, **case.arguments),
                 }
-                for (face, env), rivals in zip(faces.items(), others, strict=True):
+                for (interface, env), rivals in zip(interfaces.items(), others, strict=True):
                     side = stepper(env, case, 1)
                     (simulator := getattr(env.unwrapped, "vector", env).simulator).restore(state)
                     side()
@@ -159,7 +159,7 @@ def batches():
                         else against_bare(side, simulator)
                     )
                     cell = beside(lanes * ours, lanes * max(rates), not rivals)
-                    rows.setdefault((face, threads), []).append(cell)
+                    rows.setdefault((interface, threads), []).append(cell)
                     env.close()
         for index, (key, cells) in enumerate(
             sorted(rows.items(), key=lambda row: row[0][0] == "SB3")
@@ -189,9 +189,9 @@ def _lone_row(case):
     ours = stepper(env, case, 100), *map(timed, (env.reset, many.reset, sb3.reset, env.render))
     step, reset, wide_reset, picture = _lone_peers(case)
     theirs, cells = (step, reset, wide_reset, wide_reset, picture), []
-    for own, other, size in zip(ours, theirs, (1, 1, 256, 256, 1), strict=True):
-        own(), other(), gc.collect()  # a full collection would outlast a whole turn
-        cells.append(beside(*size * race(own, other, seconds=0.3)))
+    for side, other, size in zip(ours, theirs, (1, 1, 256, 256, 1), strict=True):
+        side(), other(), gc.collect()  # a full collection would outlast a whole turn
+        cells.append(beside(*size * race(side, other, seconds=0.3)))
     if not case.peer:
         ours, bare = against_bare(ours[0], env.unwrapped.simulator, 0.3)
         cells[0] = f"{cells[0][:-1]}; {ours / bare:.0%})"
