@@ -1,1 +1,1 @@
-"""The faces that show a simulator to other libraries, and the adapter that goes the other way."""
+"""Wrappers, each of which takes a simulator and is one: drift, trials, a noisy TV, an opponent."""

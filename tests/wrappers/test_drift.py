@@ -13,11 +13,13 @@ from evergym.core.simulator import HOLD, RESET, STEP, lanes_with_order
 
 
 def values(env_id, wrap, field, count, seed=0):
-    env, found = gym.make(env_id, wrap=wrap), []
+    """Return the value of a task's field in each of the first `count` episodes."""
+    env = gym.make(env_id, wrap=wrap)
+    history = []
     for episode in range(count):
         env.reset(seed=None if episode else seed)
-        found.append(getattr(env.unwrapped.task, field))
-    return found
+        history.append(getattr(env.unwrapped.task, field))
+    return history
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -37,8 +39,8 @@ def values(env_id, wrap, field, count, seed=0):
 )
 def test_schedules(schedule, settings, expected, as_text):
     wrap = drift(roughness=schedule, **settings)
-    found = values(WALKER, str(wrap) if as_text else wrap, "roughness", 6)
-    assert found == pytest.approx(expected)
+    roughness = values(WALKER, str(wrap) if as_text else wrap, "roughness", 6)
+    assert roughness == pytest.approx(expected)
 
 
 def test_ranges_and_whole_numbers_drift():
@@ -68,7 +70,8 @@ def test_a_random_walk_has_its_step_and_its_bounds():
 
 def test_each_episode_is_that_of_its_task_and_a_seed_starts_over():
     lengths = [0.05, 0.1, 0.2]
-    env, plain = gym.make(DOUBLE, wrap=drift(half_length_2=lengths)), gym.make(DOUBLE)
+    env = gym.make(DOUBLE, wrap=drift(half_length_2=lengths))
+    plain = gym.make(DOUBLE)
     for _ in range(2):
         for episode, length in enumerate(lengths):
             info = env.reset(seed=None if episode else 3)[1]
@@ -80,7 +83,9 @@ def test_each_episode_is_that_of_its_task_and_a_seed_starts_over():
 def test_other_fields_can_be_set_under_a_drift():
     venv = evergym.make_sb3_env(WALKER, 2, wrap=drift(roughness=[1, 2, 3]), max_episode_steps=1)
     venv.env_method("set_task", {"stump": 1}, indices=[1])
-    venv.reset(), venv.step(np.zeros((2, 4))), venv.reset()
+    venv.reset()
+    venv.step(np.zeros((2, 4)))
+    venv.reset()
     assert [(t.roughness, t.stump) for t in venv.get_attr("task")] == [(3, (0, 0)), (3, (1, 1))]
 
 
@@ -137,24 +142,27 @@ def test_a_trial_is_its_episodes_with_the_last_action_reward_and_flag(pushes):
     growth = drift(half_length_1=Linear(0.2, 0.6, 3))
     joined = gym.make(SINGLE, pushes=pushes, wrap=[growth, trial(steps=15)], max_episode_steps=-1)
     plain = gym.make(SINGLE, pushes=pushes, wrap=growth, max_episode_steps=15)
-    actions, endings = iter(random_actions(plain.action_space, 200)), set()
+    actions = iter(random_actions(plain.action_space, 200))
+    endings = set()
     for seed in range(3):
-        seen, expected = joined.reset(seed=None if seed else 0)[0], plain.reset(seed=0)[0]
-        assert seen.tolist() == [*expected, *[0] * ((pushes or 1) + 2)]
+        observation, _ = joined.reset(seed=None if seed else 0)
+        expected, _ = plain.reset(seed=0)
+        assert observation.tolist() == [*expected, *[0] * ((pushes or 1) + 2)]
         for episode in range(3):
             done = False
             while not done:
-                expected, reward, *flags, _ = plain.step(action := next(actions))
-                if (done := any(flags)) and episode < 2:
+                action = next(actions)
+                expected, reward, *flags, _ = plain.step(action)
+                done = any(flags)
+                if done and episode < 2:
                     endings.add(tuple(flags))
-                    expected, flags = plain.reset()[0], [False, False]
-                seen, *rest, _ = joined.step(action)
+                    expected, _ = plain.reset()
+                    flags = [False, False]
+                observation, *rest, _ = joined.step(action)
                 taken = gym.spaces.flatten(plain.action_space, action)
-                assert (seen.tolist(), rest) == (
-                    [*expected, *taken, reward, done],
-                    [reward, *flags],
-                )
-                assert seen in joined.observation_space
+                assert observation.tolist() == [*expected, *taken, reward, done]
+                assert rest == [reward, *flags]
+                assert observation in joined.observation_space
     assert len(endings) > 1
 
 
@@ -171,7 +179,8 @@ def test_a_saved_trial_goes_on_as_it_would_have():
     wrap = [drift(mass_1=RandomWalk(1, 1, 0.1, 5)), "trial(3)"]
     envs, other = (gym.make_vec(SINGLE, 4, wrap=wrap, max_episode_steps=7) for _ in range(2))
     actions = random_actions(envs.action_space, 60)
-    trajectory(envs, actions[:30], seed=0), other.reset(seed=9)
+    trajectory(envs, actions[:30], seed=0)
+    other.reset(seed=9)
     other.simulator.restore(envs.simulator.state())
     for action in actions[30:]:
         assert (envs.step(action)[0] == other.step(action)[0]).all()
@@ -179,5 +188,5 @@ def test_a_saved_trial_goes_on_as_it_would_have():
 
 @given(st.lists(st.sampled_from([HOLD, STEP, RESET]), min_size=1), st.sampled_from(["u1", "i8"]))
 def test_lanes_are_found_by_their_order(orders, dtype):
-    expected = [lane for lane, own in enumerate(orders) if own == RESET]
+    expected = [lane for lane, order in enumerate(orders) if order == RESET]
     assert lanes_with_order(RESET, np.array(orders, dtype)) == expected

@@ -11,15 +11,18 @@ import evergym
 
 
 def test_static_is_fair_and_fresh_and_leaves_the_world_alone():
-    noisy, plain = gym.make_vec(SMALL, 50, wrap="noisy-tv"), gym.make_vec(SMALL, 50)
-    noisy.reset(seed=0), plain.reset(seed=0)
+    noisy = gym.make_vec(SMALL, 50, wrap="noisy-tv")
+    plain = gym.make_vec(SMALL, 50)
+    noisy.reset(seed=0)
+    plain.reset(seed=0)
     screens = []
     for action in random_actions(plain.action_space, 40):
-        (seen, *outcome, _), (expected, *own, _) = noisy.step(action), plain.step(action)
-        assert seen in noisy.observation_space
-        assert (seen[:, :742] == expected).all()
-        assert np.array_equal(outcome, own)
-        screens.append(seen[:, 742:])
+        observations, *outcome, _ = noisy.step(action)
+        expected, *expected_outcome, _ = plain.step(action)
+        assert observations in noisy.observation_space
+        assert (observations[:, :742] == expected).all()
+        assert np.array_equal(outcome, expected_outcome)
+        screens.append(observations[:, 742:])
     assert np.mean(screens) == pytest.approx(0.5, abs=0.01)
     assert len(np.unique(np.concatenate(screens), axis=0)) == 2000
     alone = gym.make(SMALL, wrap="noisy-tv")
