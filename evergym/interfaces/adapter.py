@@ -1,7 +1,7 @@
 """Any Gymnasium environment as a simulator, with one environment in each lane."""
 
 import warnings
-from typing import Any, NoReturn
+from typing import Any, NoReturn, override
 
 import gymnasium as gym
 import numpy as np
@@ -15,12 +15,11 @@ from evergym.core.simulator import HOLD, RESET, STEP, Simulator
 from evergym.core.spaces import flatten_observations, is_numeric
 from evergym.core.task import Task
 from evergym.interfaces.global_random import LaneGenerators, preserving_global_generators
-
-SEED_RANGE = 2**32  # `np.random.RandomState` takes no larger seed
+from evergym.interfaces.seeds import SEED_RANGE
 
 
 def _numeric_entries(space: gym.Space[Any], env_id: str) -> gym.Space[Any]:
-    """The observation space without those entries of its dicts that no network can read."""
+    """Return the observation space without those entries of its dicts that no network can read."""
     if not isinstance(space, spaces.Dict):
         return space
     entries = {name: _numeric_entries(entry, env_id) for name, entry in space.items()}
@@ -37,7 +36,7 @@ def _numeric_entries(space: gym.Space[Any], env_id: str) -> gym.Space[Any]:
 
 
 def _as_number(value: Any, name: str) -> float:
-    """A reward or a flag, which may be an array or a tensor with one entry."""
+    """Convert a value to a float. It may be an array or a tensor with one entry."""
     try:
         return float(np.asarray(value).item())
     except TypeError, ValueError:
@@ -53,6 +52,10 @@ class GymnasiumSimulator(Simulator):
     Args:
         spec: The environment's entry in Gymnasium's registry. Unlike its id, this means the same
             in a process that has not imported the environment's package.
+        num_lanes: The number of environments to make.
+        task: An empty task, since another package's environment has none.
+        max_steps: The step limit of each episode, or None for no limit.
+        num_threads: Not used, since environments written in Python cannot step in parallel.
         options: Further arguments of `gymnasium.make`.
     """
 
@@ -68,18 +71,20 @@ class GymnasiumSimulator(Simulator):
     ) -> None:
         super().__init__(num_lanes, task)
         self._spec = spec
-        self._arguments = {"max_episode_steps": max_steps or -1, **options}
+        self._make_arguments = {"max_episode_steps": max_steps or -1, **options}
         self._generators = [LaneGenerators() for _ in range(num_lanes)]
         self.envs = self._make_envs()
-        first = self.envs[0]
-        self.observation_space = _numeric_entries(first.observation_space, spec.id)
-        self.action_space = first.action_space
-        self.fps = first.metadata.get("render_fps") or self.fps
+        first_env = self.envs[0]
+        self.observation_space = _numeric_entries(first_env.observation_space, spec.id)
+        self.action_space = first_env.action_space
+        self.fps = first_env.metadata.get("render_fps") or self.fps
         self.observations = create_empty_array(self.observation_space, num_lanes)
         self.lane_infos: list[dict[str, Any]] = [{} for _ in range(num_lanes)]
         self.reset_options: list[dict[str, Any] | None] = [None] * num_lanes
         self._latest_observations: list[Any] = [None] * num_lanes
         self._next_seeds: dict[int, int] = {}
+
+        # What `restore` needs, to play each lane's episode again.
         self._is_recording = False
         self._episode_seeds: list[int | None] = [None] * num_lanes
         self._episode_actions: list[list[np.ndarray]] = [[] for _ in range(num_lanes)]
@@ -92,27 +97,30 @@ class GymnasiumSimulator(Simulator):
                 generators.seed(0)
                 try:
                     with generators:
-                        env = gym.make(self._spec, **self._arguments, disable_env_checker=True)
+                        env = gym.make(self._spec, **self._make_arguments, disable_env_checker=True)
                 except (gym.error.Error, TypeError) as error:
                     raise EvergymError(f"cannot make {self._spec.id}: {error}") from None
                 generators.seed(int(np.random.default_rng().integers(SEED_RANGE)))
                 envs.append(env)
         return envs
 
+    @override
     def prepare_to_draw(self) -> None:
         # Gymnasium fixes the render mode when an environment is made.
         if "rgb_array" in self.envs[0].metadata.get("render_modes", ()):
             self.close()
-            self._arguments["render_mode"] = "rgb_array"
+            self._make_arguments["render_mode"] = "rgb_array"
             self.envs = self._make_envs()
 
+    @override
     def prepare_to_save(self) -> None:
         self._is_recording = True
 
+    @override
     def seed(self, lane: int, seed: int) -> None:
         self._next_seeds[lane] = seed % SEED_RANGE
 
-    def _reset(self, lane: int) -> tuple[Any, dict[str, Any]]:
+    def _reset_lane(self, lane: int) -> tuple[Any, dict[str, Any]]:
         seed = self._next_seeds.pop(lane, None)
         last_seed = self._episode_seeds[lane]
         if seed is None and self._is_recording and last_seed is not None:
@@ -127,21 +135,22 @@ class GymnasiumSimulator(Simulator):
         with self._generators[lane]:
             observation, info = self.envs[lane].reset(seed=seed, options=options)
         self.rewards[lane] = 0
-        self.terminated[lane] = self.truncated[lane] = False
+        self.terminated[lane] = False
+        self.truncated[lane] = False
         return observation, info
 
-    def _step(self, lane: int, action: np.ndarray) -> tuple[Any, dict[str, Any]]:
+    def _step_lane(self, lane: int, action: np.ndarray) -> tuple[Any, dict[str, Any]]:
         if self._is_recording:
             self._episode_actions[lane].append(action.copy())
+        env_action = action.item() if action.ndim == 0 else action.copy()
         with self._generators[lane]:
-            observation, reward, terminated, truncated, info = self.envs[lane].step(
-                action.item() if action.ndim == 0 else action.copy()
-            )
+            observation, reward, terminated, truncated, info = self.envs[lane].step(env_action)
         self.rewards[lane] = reward if isinstance(reward, float) else _as_number(reward, "reward")
         self.terminated[lane] = bool(terminated)
         self.truncated[lane] = bool(truncated)
         return observation, info
 
+    @override
     def advance(self, orders: np.ndarray, actions: Any) -> None:
         if actions is not None:
             actions = cast_actions(self.action_space, actions)
@@ -150,17 +159,19 @@ class GymnasiumSimulator(Simulator):
                 if order == HOLD:
                     continue
                 if order == RESET:
-                    observation, info = self._reset(lane)
+                    observation, info = self._reset_lane(lane)
                 else:
-                    observation, info = self._step(lane, actions[lane])
+                    observation, info = self._step_lane(lane, actions[lane])
                 self._latest_observations[lane] = observation
                 self.lane_infos[lane] = info
                 self.success[lane] = bool(info.get("is_success", False))
         concatenate(self.observation_space, self._latest_observations, self.observations)
 
     def _flat_observations(self) -> np.ndarray:
-        return flatten_observations(self.observation_space, self.observations)[0].copy()
+        observations, _ = flatten_observations(self.observation_space, self.observations)
+        return observations.copy()
 
+    @override
     def state(self) -> dict[str, Any] | None:
         if not self._is_recording or None in self._episode_seeds:
             return None
@@ -177,6 +188,7 @@ class GymnasiumSimulator(Simulator):
             "observations": self._flat_observations(),
         }
 
+    @override
     def restore(self, state: dict[str, Any]) -> None:
         for lane, seed in enumerate(state["seeds"]):
             self.seed(lane, seed)
@@ -190,13 +202,18 @@ class GymnasiumSimulator(Simulator):
                 f"{self._spec.id} did not repeat its episodes from the same seeds and actions"
             )
 
+    @override
     def draw(self, lane: int) -> np.ndarray:
         env = self.envs[lane]
-        return np.asarray(env.render()) if env.render_mode == "rgb_array" else super().draw(lane)
+        if env.render_mode != "rgb_array":
+            return super().draw(lane)
+        return np.asarray(env.render())
 
+    @override
     def close(self) -> None:
         for env in self.envs:
             env.close()
 
+    @override
     def __getstate__(self) -> NoReturn:
         raise EvergymError("an adapted Gymnasium environment cannot be copied or pickled")

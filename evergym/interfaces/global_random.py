@@ -24,7 +24,7 @@ def preserving_global_generators() -> Iterator[None]:
 
 
 class LaneGenerators:
-    """One lane's copies. Inside `with`, they are the global generators.
+    """Holds one lane's copies of both generators. Inside `with`, they are the global ones.
 
     Use it only inside `preserving_global_generators`.
     """

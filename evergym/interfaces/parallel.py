@@ -1,7 +1,7 @@
-"""A game's face in PettingZoo's parallel API: a batch of one."""
+"""A game of two players as a `pettingzoo.ParallelEnv`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 from gymnasium import Space, error
@@ -13,71 +13,96 @@ from evergym.core.environment import Environment
 from evergym.core.game import PLAYERS
 from evergym.core.limits import checked_count
 from evergym.core.spaces import copy_lane
-from evergym.interfaces.base import STEP_ONE, SingleInterface
+from evergym.interfaces.base import STEP_ONE_LANE, SingleInterface
+from evergym.wrappers.limits import MAX_STEPS
 
 
-def _each(first: Any, second: Any) -> dict[str, Any]:
+def _by_player(first: Any, second: Any) -> dict[str, Any]:
     return {PLAYERS[0]: first, PLAYERS[1]: second}
 
 
 class ParallelGame(SingleInterface, ParallelEnv[str, np.ndarray, np.ndarray]):
+    """Presents a game with one lane in PettingZoo's parallel API, where both players act at once.
+
+    Args:
+        env: The game, with both of its players.
+        max_cycles: The number of steps after which an episode is truncated, or None for no limit
+            but the game's. PettingZoo's tests assign it, so it is counted here.
+        render_mode: "human", "rgb_array" or None.
+    """
+
     def __init__(self, env: Environment, max_cycles: int | None, render_mode: str | None) -> None:
         super().__init__(env, render_mode)
         self.metadata |= {"name": env.id, "is_parallelizable": True}
-        self.possible_agents, self.agents = list(PLAYERS), list[str]()
-        self.max_cycles = max_cycles and checked_count("max_cycles", max_cycles, 2**62)
+        self.possible_agents = list(PLAYERS)
+        self.agents: list[str] = []
+        if max_cycles:
+            max_cycles = checked_count("max_cycles", max_cycles, MAX_STEPS)
+        self.max_cycles = max_cycles
+        self._cycles = 0
+
         observation_space: Any = self.simulator.observation_space
         action_space: Any = self.simulator.action_space
         self.observation_spaces = dict(observation_space)
         self.action_spaces = dict(action_space)
-        self._checked: Callable[[Any], Any] = make_action_check(action_space)
         self.state_space = flatten_space(observation_space)
-        self._cycles = 0
+        self._check_actions: Callable[[Any], Any] = make_action_check(action_space)
 
+    @override
     def observation_space(self, agent: str) -> Space[Any]:
         return self.observation_spaces[agent]
 
+    @override
     def action_space(self, agent: str) -> Space[Any]:
         return self.action_spaces[agent]
 
-    def _each_info(self) -> dict[str, dict[str, Any]]:
+    def _collect_infos(self) -> dict[str, dict[str, Any]]:
         first: dict[str, Any] = {}
         second: dict[str, Any] = {}
         for name, values in ("is_success", self.simulator.success), *self.live_infos.items():
-            first[name], second[name] = values.item(0), values.item(-1)  # one value, or one each
-        return _each(first, second)
+            # An array holds one value for each player, or one that they share.
+            first[name] = values.item(0)
+            second[name] = values.item(-1)
+        return _by_player(first, second)
 
+    @override
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, dict[str, Any]]]:
-        self._begin(seed, options)
+        self._begin_episode(seed, options)
         if seed is not None:
             self._np_random = None
             self._np_random_seed = int(seed)
-        self.agents, self._cycles = list(PLAYERS), 0
-        return copy_lane(self.simulator.observations, 0), self._each_info()
+        self.agents = list(PLAYERS)
+        self._cycles = 0
+        return copy_lane(self.simulator.observations, 0), self._collect_infos()
 
+    @override
     def step(self, actions: dict[str, np.ndarray]) -> tuple[Any, Any, Any, Any, Any]:
-        simulator = self.simulator
         if not self.agents:
             raise error.ResetNeeded("call reset before step, and after the game has ended")
-        checked: Any = {player: own[None] for player, own in self._checked(actions).items()}
-        simulator.advance(STEP_ONE, checked)
+        simulator = self.simulator
+        actions = self._check_actions(actions)
+        batched_actions: Any = {player: action[None] for player, action in actions.items()}
+        simulator.advance(STEP_ONE_LANE, batched_actions)
         self._cycles += 1
-        is_late = bool(self.max_cycles and self._cycles >= self.max_cycles)
-        terminated, truncated = simulator.terminated.item(), simulator.truncated.item() or is_late
+        terminated = simulator.terminated.item()
+        truncated = simulator.truncated.item()
+        if self.max_cycles and self._cycles >= self.max_cycles:
+            truncated = True
         if terminated or truncated:
             self.agents = []
         if self.render_mode == "human":
-            self.show()
+            self.update_window()
         return (
             copy_lane(simulator.observations, 0),
-            _each(simulator.rewards.item(0), simulator.rewards.item(1)),
-            _each(terminated, terminated),
-            _each(truncated, truncated),
-            self._each_info(),
+            _by_player(simulator.rewards.item(0), simulator.rewards.item(1)),
+            _by_player(terminated, terminated),
+            _by_player(truncated, truncated),
+            self._collect_infos(),
         )
 
+    @override
     def state(self) -> np.ndarray:
-        """Both players' observations, side by side."""
-        return np.hstack([own[0] for own in self.simulator.observations.values()])
+        """Return both players' observations, side by side."""
+        return np.hstack([batch[0] for batch in self.simulator.observations.values()])

@@ -64,7 +64,7 @@ def make_env(env_id: str, render_mode: str | None = None, **arguments: Any) -> S
     task_steps = env.task.episode_steps()
     if (is_trial or task_steps) and step_limits.uses_registered_limit(caller, env_id):
         step_limits.lift_registered_limit(caller)
-        single.spec_limit = step_limits.longest_episode(
+        single.spec_max_episode_steps = step_limits.longest_episode(
             single.simulator, task_steps or env.max_steps
         )
     return single
@@ -88,7 +88,7 @@ def make_vector_env(
     envs = VectorEnv(env, num_envs, num_threads, autoreset_mode, render_mode)
     envs.spec_kwargs = json_arguments(env_id, arguments | {"autoreset_mode": autoreset_mode})
     episode_steps = env.max_steps or env.task.episode_steps()
-    envs.spec_limit = step_limits.longest_episode(envs.simulator, episode_steps)
+    envs.spec_max_episode_steps = step_limits.longest_episode(envs.simulator, episode_steps)
     return envs
 
 

@@ -19,23 +19,26 @@ QUICK_PPO = {"num_envs": 16, "n_steps": 16, "batch_size": 128, "learning_rate": 
 
 
 class Scripted(gym.Env):
-    """Lasts `length` steps. `pay` gives the reward for an action, and `see` the observation."""
+    """Lasts `length` steps. `reward` is a function of the action, and `observe` of the env."""
 
     observation_space = Box(-np.inf, np.inf, (1,))
 
-    def __init__(self, pay, see=lambda env: 0.0, length=1, action_space=None):
-        self.pay, self.see, self.length = pay, see, length
+    def __init__(self, reward, observe=lambda env: 0.0, length=1, action_space=None):
+        self.reward = reward
+        self.observe = observe
+        self.length = length
         self.action_space = action_space or Box(-1, 1, (1,))
 
     def reset(self, *, seed=None, options=None):
         self.generator = np.random.RandomState(seed)
         self.steps = 0
-        return np.float32([self.see(self)]), {}
+        return np.float32([self.observe(self)]), {}
 
     def step(self, action):
         assert action in self.action_space
         self.steps += 1
-        return np.float32([self.see(self)]), self.pay(action), self.steps == self.length, False, {}
+        observation = np.float32([self.observe(self)])
+        return observation, self.reward(action), self.steps == self.length, False, {}
 
 
 @pytest.fixture
@@ -114,9 +117,12 @@ def test_a_reward_is_any_one_number(register, tmp_path, reward):
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
-        ({"pay": lambda action: np.nan}, "reward"),
-        ({"pay": lambda action: [1, 2]}, "reward must be one number"),
-        ({"pay": lambda action: 1, "see": lambda env: [0, np.inf][env.steps]}, "entry 0 is inf"),
+        ({"reward": lambda action: np.nan}, "reward"),
+        ({"reward": lambda action: [1, 2]}, "reward must be one number"),
+        (
+            {"reward": lambda action: 1, "observe": lambda env: [0, np.inf][env.steps]},
+            "entry 0 is inf",
+        ),
     ],
 )
 def test_a_bad_number_stops_the_run(register, tmp_path, algorithm, parts, cause):

@@ -1,9 +1,9 @@
-"""The learner's view of an environment: flat observations, and no work for each lane."""
+"""The environment as PPO's learner sees it."""
 
-from typing import Any
+from typing import Any, override
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import Space, spaces
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from evergym.core.actions import cast_actions
@@ -11,90 +11,120 @@ from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET
 from evergym.core.spaces import check_finite, flatten_observations
-from evergym.interfaces.sb3 import SB3Env, mark_ends
+from evergym.interfaces.autoreset import reset_ended_lanes_for_sb3
+from evergym.interfaces.sb3 import SB3Env
 from evergym.policies.action_scale import ActionScale
 
-_NOTHING: dict[str, Any] = {}  # the info of every step that ends no episode
+_EMPTY_INFO: dict[str, Any] = {}  # shared by every step that ends no episode
+_RETURN, _LENGTH = range(2)  # the columns of `TrainingEnv.running`
 
 
 class TrainingEnv(SB3Env):
+    """A `VecEnv` with flat observations and normalised actions, which records its episodes.
+
+    It does no work in Python for a lane whose episode goes on: what the learner logs is kept in
+    arrays, and only a step that ends an episode has anything in its `info`.
+
+    Args:
+        env: The environment to simulate.
+        num_envs: The number of copies of it to step together.
+        num_threads: The number of threads that step them.
+    """
+
     def __init__(self, env: Environment, num_envs: int, num_threads: int) -> None:
-        super().__init__(env, num_envs, num_threads, None)
+        super().__init__(env, num_envs, num_threads, render_mode=None)
         self.simulator = self.vector.simulator
-        self.observation_space = spaces.Box(
-            -np.inf, np.inf, (spaces.flatdim(self.observation_space),)
-        )
-        # Stable-Baselines3 counts discrete actions from 0.
-        self._first = getattr(self.action_space, "start", 0)
-        if isinstance(self.action_space, spaces.Discrete):
-            self.action_space = spaces.Discrete(self.action_space.n)
-        elif isinstance(self.action_space, spaces.MultiDiscrete):
-            self.action_space = spaces.MultiDiscrete(self.action_space.nvec)
+        observation_size = spaces.flatdim(self.observation_space)
+        self.observation_space = spaces.Box(-np.inf, np.inf, (observation_size,))
+
+        self._action_offset = getattr(self.action_space, "start", 0)
+        self.action_space = _counted_from_zero(self.action_space)
         self.action_scale = ActionScale(self.action_space)
         if isinstance(self.action_space, spaces.Box):
             if not self.action_space.is_bounded():
                 raise EvergymError(f"PPO needs bounded actions, not {self.action_space}")
             self.action_space = spaces.Box(-1, 1, self.action_space.shape)
+
         self.simulator.prepare_to_save()
-        self.running = np.zeros((num_envs, 2))  # each episode's return and length so far
+        self.running = np.zeros((num_envs, 2))
+        """The return and the length, so far, of each lane's episode."""
+
+        # The learner empties these three lists before each iteration.
         self.ended: list[np.ndarray] = []
+        """For each step that ended episodes, a row for each: return, length, level and success."""
+
         self.gains: list[np.ndarray] = []
-        """For each step since these were cleared: the level that each lane gained, or 0."""
+        """For each step, the level that each lane newly reached, or 0."""
 
         self.stops: list[np.ndarray] = []
-        """Likewise, in a trial: whether one of its episodes terminated."""
+        """For each step of a trial, whether an episode within each lane's trial terminated."""
 
-        self._stopped = self.simulator.infos.get("episode_terminated")
+        self._episode_terminated = self.simulator.infos.get("episode_terminated")
 
-    def observe(self) -> np.ndarray:
-        rows = flatten_observations(self.simulator.observation_space, self.simulator.observations)[
-            0
-        ]
-        check_finite(rows)
-        return rows.copy()
-
-    def _env_actions(self) -> np.ndarray:
-        """The learner's latest actions, as the simulator takes them."""
-        space: Any = self.simulator.action_space
-        actions = self._actions + self._first
-        if not self.action_scale.is_identity:
-            rows = self.action_scale.to_env(actions.reshape(self.num_envs, -1))
-            actions = rows.reshape(actions.shape).clip(space.low, space.high)
-        return cast_actions(space, actions)
-
+    @override
     def reset(self) -> Any:
         super().reset()
         if self.simulator.drift or self.simulator.joins_episodes:
+            # Spread over the cycle of episodes, the lanes give each batch a sample of all of it.
             self.simulator.stagger()
             self.simulator.advance(np.full(self.num_envs, RESET, np.uint8), None)
         self.running[...] = 0
-        return self.observe()
+        return self._copy_flat_observations()
 
+    @override
     def step_wait(self) -> VecEnvStepReturn:
-        simulator, before = self.simulator, self.simulator.levels.copy()
-        simulator.advance(self.vector.steps, self._env_actions())
+        simulator = self.simulator
+        previous_levels = simulator.levels.copy()
+        simulator.advance(self.vector.step_orders, self._simulator_actions())
         if not np.isfinite(simulator.rewards).all():
             raise EvergymError("the environment gave a reward that is not finite")
-        rewards, dones = (
-            simulator.rewards.astype(np.float32),
-            simulator.terminated | simulator.truncated,
-        )
-        self.running[:, 0] += simulator.rewards
-        self.running[:, 1] += 1
-        self.gains.append(simulator.levels * (simulator.levels > before))
-        if self._stopped is not None:
-            self.stops.append(self._stopped.copy())
-        observations, infos = self.observe(), [_NOTHING] * self.num_envs
-        if dones.any():
-            self.ended.append(
-                np.column_stack([self.running, simulator.levels, simulator.success])[dones]
-            )
-            self.running[dones] = 0
-            for lane in (lanes := dones.nonzero()[0]).tolist():
+        observations = self._copy_flat_observations()
+        rewards = simulator.rewards.astype(np.float32)
+        dones = simulator.terminated | simulator.truncated
+        infos = [_EMPTY_INFO] * self.num_envs
+
+        self.running[:, _RETURN] += simulator.rewards
+        self.running[:, _LENGTH] += 1
+        self.gains.append(simulator.levels * (simulator.levels > previous_levels))
+        if self._episode_terminated is not None:
+            self.stops.append(self._episode_terminated.copy())
+
+        (ended_lanes,) = dones.nonzero()
+        if ended_lanes.size:
+            episodes = np.column_stack([self.running, simulator.levels, simulator.success])
+            self.ended.append(episodes[ended_lanes])
+            self.running[ended_lanes] = 0
+            for lane in ended_lanes.tolist():
                 infos[lane] = {}
-            mark_ends(infos, simulator, lanes, observations[dones])
-            simulator.advance(dones * np.uint8(RESET), None)
-            rows = flatten_observations(simulator.observation_space, simulator.observations)[0]
-            observations[dones] = rows[dones]
-            check_finite(observations[dones])
+            reset_ended_lanes_for_sb3(simulator, dones, ended_lanes, observations, infos)
+            after_reset, _ = flatten_observations(
+                simulator.observation_space, simulator.observations
+            )
+            first_observations = after_reset[ended_lanes]
+            check_finite(first_observations)
+            observations[ended_lanes] = first_observations
         return observations, rewards, dones, infos
+
+    def _copy_flat_observations(self) -> np.ndarray:
+        simulator = self.simulator
+        observations, _ = flatten_observations(simulator.observation_space, simulator.observations)
+        check_finite(observations)
+        return observations.copy()
+
+    def _simulator_actions(self) -> np.ndarray:
+        """Convert the learner's latest actions to the environment's units and dtype."""
+        space: Any = self.simulator.action_space
+        actions = self._actions + self._action_offset
+        if not self.action_scale.is_identity:
+            flat_actions = self.action_scale.to_env(actions.reshape(self.num_envs, -1))
+            actions = flat_actions.reshape(actions.shape).clip(space.low, space.high)
+        return cast_actions(space, actions)
+
+
+def _counted_from_zero(space: Space[Any]) -> Space[Any]:
+    """Shift a discrete action space to start at 0, as Stable-Baselines3 assumes that it does."""
+    if isinstance(space, spaces.Discrete):
+        return spaces.Discrete(space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        return spaces.MultiDiscrete(space.nvec)
+    return space
