@@ -10,12 +10,12 @@ from helpers import DOUBLE, WALKER
 from PIL import Image
 
 import evergym
-from evergym.algorithms.evolution.cma_search import Search, SearchConfig
+from evergym.algorithms.evolution.cma_search import CMASearch, CMASearchConfig
 from evergym.algorithms.evolution.self_adaptive.peaks import MovingPeaks, PeaksConfig
 from evergym.algorithms.evolution.self_adaptive.strategy import (
     StrategyConfig,
     breed,
-    founders,
+    initial_parents,
     select,
 )
 from evergym.storage.arrays import pack, unpack
@@ -32,7 +32,8 @@ def ellipsoid(points):
 @pytest.mark.parametrize("algorithm", ["cma-es", "self-adaptive-es"])
 def test_it_balances_two_poles_and_then_stops(tmp_path, algorithm):
     run = evergym.train(algorithm, DOUBLE, tmp_path, steps=50e6, report=False)
-    summary, population = run.summary, run.config.settings["population"]
+    summary = run.summary
+    population = run.config.settings["population"]
     assert (summary["solved"], summary["score"]) == (True, 100_000)
     assert summary["evaluations"] == population * summary["iterations"] < 2000
     assert max(row["best_return"] for row in run.metrics[:-1]) < 100_000
@@ -59,22 +60,25 @@ def test_it_learns_another_packages_environment(tmp_path):
 
 
 def test_the_search_is_the_cma_packages():
-    ours, stream = Search(SearchConfig(), np.zeros(5), rng()), rng()
+    ours = CMASearch(CMASearchConfig(), np.zeros(5), rng())
+    stream = rng()
     options = {"randn": lambda *shape: stream.standard_normal(shape), "seed": np.nan, "verbose": -9}
     theirs = cma.CMAEvolutionStrategy(np.zeros(5), 0.5, options)
     for _ in range(40):
-        own, other = ours.ask(), theirs.ask()
-        assert (own == np.float32(other)).all()
-        ours.tell(ellipsoid(own)), theirs.tell(other, list(-ellipsoid(own)))
+        our_points = ours.ask()
+        their_points = theirs.ask()
+        assert (our_points == np.float32(their_points)).all()
+        ours.tell(ellipsoid(our_points))
+        theirs.tell(their_points, list(-ellipsoid(our_points)))
 
 
 @pytest.mark.parametrize("size", [1, 7, 120, 600])
 def test_a_saved_search_goes_on_exactly(tmp_path, size):
-    first = Search(SearchConfig(population=4), np.zeros(size), rng())
+    first = CMASearch(CMASearchConfig(population=4), np.zeros(size), rng())
     for generation in range(24):
         if generation in (0, 13):
             (tmp_path / "state").write_bytes(pack(first.state()))
-            second = Search(first.config, first.start, rng(1))
+            second = CMASearch(first.config, first.start, rng(1))
             second.restore(unpack(tmp_path / "state"))
             second.rng.bit_generator.state = first.rng.bit_generator.state
         points = first.ask()
@@ -99,25 +103,28 @@ def test_a_stuck_search_restarts_with_a_larger_population(tmp_path):
 
 def test_mutations_have_the_covariance_of_their_angles_and_sizes():
     config = StrategyConfig(order=0, population=40_000, parents=1)
-    parent = founders(config, np.zeros(3))
-    parent.log_sigmas[:], parent.angles[:] = np.log([1, 2, 0.5]), [0.3, -1.1, 2]
-    turn = np.eye(3)
+    parent = initial_parents(config, np.zeros(3))
+    parent.log_sigmas[:] = np.log([1, 2, 0.5])
+    parent.angles[:] = [0.3, -1.1, 2]
+    rotation = np.eye(3)
     for (i, j), angle in zip(itertools.combinations(range(3), 2), parent.angles[0], strict=True):
-        plane, cos, sin = np.eye(3), np.cos(angle), np.sin(angle)
+        cos, sin = np.cos(angle), np.sin(angle)
+        plane = np.eye(3)
         plane[np.ix_([i, j], [i, j])] = [[cos, -sin], [sin, cos]]
-        turn = plane @ turn
-    expected, children = turn @ np.diag([1, 4, 0.25]) @ turn.T, breed(config, parent, rng())
-    assert parent.axes()[0].T @ parent.axes()[0] == pytest.approx(expected)
+        rotation = plane @ rotation
+    expected = rotation @ np.diag([1, 4, 0.25]) @ rotation.T
+    children = breed(config, parent, rng())
+    assert parent.principal_axes()[0].T @ parent.principal_axes()[0] == pytest.approx(expected)
     assert np.cov(children.positions.T) == pytest.approx(expected, abs=0.08)
     assert (children.log_sigmas == parent.log_sigmas).all()
 
 
 def test_the_distribution_mutates_first_at_schwefels_rates():
     config = StrategyConfig(population=40_000, parents=1, sigma=1)
-    children = breed(config, founders(config, np.zeros(4)), rng())
+    children = breed(config, initial_parents(config, np.zeros(4)), rng())
     assert np.cov(children.log_sigmas.T) == pytest.approx(1 / 8 + np.eye(4) / 4, abs=0.015)
     assert np.degrees(children.angles.std()) == pytest.approx(5, rel=0.02)
-    whitened = np.linalg.solve(children.axes().mT, children.positions[..., None])
+    whitened = np.linalg.solve(children.principal_axes().mT, children.positions[..., None])
     assert whitened.std() == pytest.approx(1, rel=0.02)
 
 
@@ -127,7 +134,7 @@ def test_each_rate_scales_the_mutation_of_the_level_below(order):
     for level in range(order - 1):
         spreads = []
         for rate in 0.5, 2:
-            parent = founders(config, np.zeros(2))
+            parent = initial_parents(config, np.zeros(2))
             parent.log_rates[:, level] = np.log(rate)
             children = breed(config, parent, rng())
             spreads.append((children.log_rates[:, level - 1] if level else children.angles).std())
@@ -136,8 +143,9 @@ def test_each_rate_scales_the_mutation_of_the_level_below(order):
 
 def test_niches_keep_parents_apart():
     config = StrategyConfig(population=5, parents=3, niche_radius=1, niche_size=2)
-    children = breed(config, founders(config, np.zeros(1)), rng())
-    children.positions[:, 0], fitness = [0, 0.1, 0.2, 5, 9], np.array([3, 5, 4, 1, 2])
+    children = breed(config, initial_parents(config, np.zeros(1)), rng())
+    children.positions[:, 0] = [0, 0.1, 0.2, 5, 9]
+    fitness = np.array([3, 5, 4, 1, 2])
     assert select(config, children, fitness).positions[:, 0].tolist() == [0.1, 0.2, 9]
     plain = config.replace(niche_radius=0)
     assert select(plain, children, fitness).positions[:, 0].tolist() == [0.1, 0.2, 0]

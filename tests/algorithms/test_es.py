@@ -1,3 +1,5 @@
+"""Evolution strategies."""
+
 import numpy as np
 import pytest
 import torch
@@ -25,21 +27,23 @@ def test_ranks_count_the_worse_and_half_of_the_equal(returns):
 
 def test_equal_returns_give_no_gradient():
     es = make_es("MountainCar-v0", weight_decay=0)  # every short episode scores -30
-    before = es.climber.weights
+    before = es.state()["weights"]
     es.iterate()
-    assert (es.climber.weights == before).all()
+    assert (es.state()["weights"] == before).all()
 
 
 def test_steps_follow_the_papers_gradient_through_torchs_adam(monkeypatch):
-    es, batches = (
-        make_es(WALKER, population=16, sigma_decay=0.5, sigma_min=0.03, learning_rate_decay=1),
-        [],
-    )
+    es = make_es(WALKER, population=16, sigma_decay=0.5, sigma_min=0.03, learning_rate_decay=1)
+    batches = []
     run = es.rollout.run
-    monkeypatch.setattr(
-        es.rollout, "run", lambda jobs, **_: batches.append((jobs, run(jobs))) or batches[-1][1]
-    )
-    weights = torch.tensor(es.climber.weights)
+
+    def run_and_record(jobs, **_):
+        scores = run(jobs)
+        batches.append((jobs, scores))
+        return scores
+
+    monkeypatch.setattr(es.rollout, "run", run_and_record)
+    weights = torch.tensor(es.state()["weights"])
     adam = torch.optim.Adam([weights], es.config.learning_rate, weight_decay=0.01, eps=1e-12)
     for sigma in 0.1, 0.05, 0.03:
         es.iterate()
@@ -52,7 +56,7 @@ def test_steps_follow_the_papers_gradient_through_torchs_adam(monkeypatch):
         ranks = scores.returns.argsort().argsort() / 15 - 0.5
         weights.grad = -torch.tensor(ranks @ noise / (8 * sigma)).float()
         adam.step()
-        assert es.climber.weights == pytest.approx(weights.numpy(), abs=1e-4)
+        assert es.state()["weights"] == pytest.approx(weights.numpy(), abs=1e-4)
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
@@ -71,10 +75,8 @@ def test_es_learns_cartpole(tmp_path, recurrent):
 
 
 def test_es_learns_to_walk(tmp_path):
-    assert (
-        evergym.train("es", WALKER, tmp_path, steps=7e6, roughness=0, report=False).summary["score"]
-        > 150
-    )
+    run = evergym.train("es", WALKER, tmp_path, steps=7e6, roughness=0, report=False)
+    assert run.summary["score"] > 150
 
 
 @pytest.mark.parametrize(

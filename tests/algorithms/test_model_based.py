@@ -13,20 +13,22 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import evergym
-from evergym.algorithms.model_based.dynamic_programming.mdp import END, Counts, action_values
+from evergym.algorithms.model_based.dynamic_programming.mdp import TERMINAL, Counts, value_iteration
 from evergym.algorithms.model_based.estimation_exploration.algorithm import EstimationExploration
-from evergym.algorithms.model_based.estimation_exploration.config import EEConfig
-from evergym.algorithms.model_based.real_system import RealSystem, Walls
+from evergym.algorithms.model_based.estimation_exploration.config import EstimationExplorationConfig
+from evergym.algorithms.model_based.real_system import RealSystem
+from evergym.algorithms.model_based.termination import TerminationLimits
 from evergym.evaluation.value_panel import ValuePanel
 
-DP, EE = "dynamic-programming", "estimation-exploration"
+DP = "dynamic-programming"
+EE = "estimation-exploration"
 LINEAR = {"hidden": [], "biases": False, "sigma": 3, "calm": 10}
 
 
 def learner(env, seed=0, **settings):
     rollout = evergym.Rollout(env, 1)
     return EstimationExploration(
-        EEConfig(**LINEAR, **settings), rollout, np.random.default_rng(seed)
+        EstimationExplorationConfig(**LINEAR, **settings), rollout, np.random.default_rng(seed)
     )
 
 
@@ -35,42 +37,48 @@ def test_value_iteration_finds_the_best_of_all_policies(seed):
     rng = np.random.default_rng(seed)
     cells, actions = np.tile(np.indices((3, 2)).reshape(2, -1), 4)
     counts = Counts(
-        cells, actions, rng.normal(size=24), rng.integers(END, 3, 24), rng.random(24) + 0.1
+        cells, actions, rng.normal(size=24), rng.integers(TERMINAL, 3, 24), rng.random(24) + 0.1
     )
-    moves, rewards = np.zeros((3, 2, 4)), np.zeros((3, 2))
+    moves = np.zeros((3, 2, 4))
+    rewards = np.zeros((3, 2))
     for cell, action, reward, target, weight in zip(*counts, strict=True):
         moves[cell, action, target] += weight
         rewards[cell, action] += weight * reward
-    rewards, moves = rewards / moves.sum(2), (moves / moves.sum(2, keepdims=True))[..., :3]
+    rewards = rewards / moves.sum(2)
+    moves = (moves / moves.sum(2, keepdims=True))[..., :3]
     values = [
         np.linalg.solve(np.eye(3) - 0.9 * moves[range(3), policy], rewards[range(3), policy])
         for policy in itertools.product((0, 1), repeat=3)
     ]
-    best = action_values(counts, 3, 2, 0.9).max(axis=1)
+    best = value_iteration(counts, 3, 2, 0.9).max(axis=1)
     assert best == pytest.approx(np.max(values, axis=0), abs=1e-4)
 
 
-def test_the_walls_found_are_the_real_limits():
+def test_the_learned_termination_limits_are_the_real_ones():
     rollout = evergym.Rollout(evergym.environment(SINGLE))
     real = RealSystem(rollout, np.random.default_rng(0))
     for _ in range(60):
-        real.play(EEConfig().zero_policy(rollout), explore=1)
-    walls = Walls.learn(real.data)
-    assert walls.limits[:, 2] == pytest.approx(np.radians([-36, 36]), abs=0.01)
-    assert np.isinf(np.delete(walls.limits, 2, axis=1)).all()
-    assert (walls.crossed(real.data.after)[0] == real.data.terminal).all()
+        real.play(EstimationExplorationConfig().zero_policy(rollout), explore=1)
+    termination = TerminationLimits.learn(real.transitions)
+    assert termination.limits[:, 2] == pytest.approx(np.radians([-36, 36]), abs=0.01)
+    assert np.isinf(np.delete(termination.limits, 2, axis=1)).all()
+    assert (
+        termination.crossed(real.transitions.next_observations)[0] == real.transitions.terminated
+    ).all()
 
 
 def test_dynamic_programming_balances_one_pole(tmp_path):
     run = evergym.train(DP, SINGLE, tmp_path, steps=500_000, report=False)
     assert (run.summary["solved"], run.summary["score"]) == (True, 100_000)
     assert run.summary["attempts"] == len(run.metrics) <= 10
-    policy, env = evergym.load_policy(run), gym.make(SINGLE, pushes=2)
-    seen, table = env.reset()[0], policy.weights.reshape(*policy.network.grid, 2)
+    policy = evergym.load_policy(run)
+    table = policy.weights.reshape(*policy.network.grid, 2)
+    env = gym.make(SINGLE, pushes=2)
+    observation, _ = env.reset()
     for _ in range(500):
-        place = tuple(map(np.digitize, seen, run.config.settings["edges"], strict=True))
-        assert policy.predict(seen)[0] == table[place].argmax()
-        seen, _, terminated, _, _ = env.step(table[place].argmax())
+        cell = tuple(map(np.digitize, observation, run.config.settings["edges"], strict=True))
+        assert policy.predict(observation)[0] == table[cell].argmax()
+        observation, _, terminated, _, _ = env.step(table[cell].argmax())
         assert not terminated
 
     evergym.watch(run, tmp_path / "a.gif", max_episode_steps=6)
@@ -83,8 +91,8 @@ def test_the_lit_cell_follows_the_observation():
     table = evergym.Network(box, gym.spaces.Discrete(2), (), edges=[[0], [0]])
     panel = ValuePanel(evergym.Policy(table, np.arange(8, dtype="f")), None)
 
-    def light(seen):
-        picture = panel.beside(np.zeros((1, 0, 3), np.uint8), np.array([seen]))
+    def light(observation):
+        picture = panel.beside(np.zeros((1, 0, 3), np.uint8), np.array([observation]))
         return np.argwhere((picture == [255, 0, 0]).all(axis=2)).mean(axis=0)
 
     assert np.sign((light([1, -1]) - light([-1, -1])).round(-1)).tolist() == [0, 1]
@@ -93,18 +101,16 @@ def test_the_lit_cell_follows_the_observation():
 
 @pytest.mark.parametrize("algorithm", [DP, EE])
 def test_they_learn_another_packages_environment(tmp_path, algorithm):
-    done = [lambda row: row["iteration"] < 15]
-    run = evergym.train(algorithm, "CartPole-v1", tmp_path, callbacks=done, report=False)
+    callbacks = [lambda row: row["iteration"] < 15]
+    run = evergym.train(algorithm, "CartPole-v1", tmp_path, callbacks=callbacks, report=False)
     assert run.summary["score"] > 150
 
 
 @pytest.mark.parametrize("tests", ["best", "disagreement"])
 @pytest.mark.parametrize("simulator", ["equations", "learned"])
 def test_it_solves_a_black_box_and_counts_every_episode(simulator, tests):
-    secret, resets = (
-        evergym.DoublePoleTask(half_length_1=0.36, half_length_2=0.064, cart_mass=0.7),
-        [],
-    )
+    secret = evergym.DoublePoleTask(half_length_1=0.36, half_length_2=0.064, cart_mass=0.7)
+    resets = []
 
     class Sealed:
         def __getattr__(self, name):
@@ -118,7 +124,7 @@ def test_it_solves_a_black_box_and_counts_every_episode(simulator, tests):
     env = evergym.environment(DOUBLE, secret.replace(goal=3000), 3000, wrap=Real)
     algorithm = learner(env, simulator=simulator, tests=tests)
     algorithm.rollout.env = replace(
-        env, task=Sealed(), build=lambda **own: env.build(**own | {"task": env.task})
+        env, task=Sealed(), build=lambda **options: env.build(**options | {"task": env.task})
     )
     while not algorithm.finished and len(resets) < 17:
         algorithm.iterate()
@@ -129,8 +135,8 @@ def test_it_solves_a_black_box_and_counts_every_episode(simulator, tests):
 def test_one_short_recording_gives_the_constants():
     secret = evergym.DoublePoleTask.sample(np.random.default_rng(3))
     algorithm = learner(evergym.environment(DOUBLE, secret), simulator="equations")
-    algorithm.real.play(algorithm.zero, explore=1)
-    algorithm.simulators.fit(algorithm.real.data)
+    algorithm.real_system.play(algorithm.zero_policy, explore=1)
+    algorithm.simulators.fit(algorithm.real_system.transitions)
     for name in secret.mutable:
         assert algorithm.simulators.estimates()[name] == pytest.approx(
             getattr(secret, name), rel=0.02
@@ -140,28 +146,32 @@ def test_one_short_recording_gives_the_constants():
 def test_a_learned_simulator_predicts_steps_that_it_never_saw():
     algorithm = learner(evergym.environment(DOUBLE), simulator="learned")
     for _ in range(20):
-        algorithm.real.play(algorithm.zero, explore=1)
-    algorithm.simulators.fit(algorithm.real.data)
-    [model] = algorithm.simulators.tasks(1)
-    [episode] = algorithm.imagined.record([evergym.Job(algorithm.zero, model, 5, explore=1)], 200)
+        algorithm.real_system.play(algorithm.zero_policy, explore=1)
+    algorithm.simulators.fit(algorithm.real_system.transitions)
+    [model] = algorithm.simulators.best_tasks(1)
+    [episode] = algorithm.simulated_rollout.record(
+        [evergym.Job(algorithm.zero_policy, model, 5, explore=1)], 200
+    )
     expected = pole_oracle.step(episode.observations[:-1], 10 * episode.actions[:, 0])
-    misses = abs(episode.observations[1:] - expected) / algorithm.real.data.after.std(axis=0)
+    misses = abs(
+        episode.observations[1:] - expected
+    ) / algorithm.real_system.transitions.next_observations.std(axis=0)
     assert episode.terminated
     assert misses.mean() < 0.01
     assert episode.rewards.tolist() == [1] * (len(episode.rewards) - 1) + [0]
 
 
 def test_an_evolved_test_splits_the_simulators_more_than_chance():
-    algorithm, rng = (
-        learner(evergym.environment(DOUBLE), simulator="equations"),
-        np.random.default_rng(0),
-    )
+    algorithm = learner(evergym.environment(DOUBLE), simulator="equations")
+    rng = np.random.default_rng(0)
 
     def spread(weights):
-        policy = replace(algorithm.zero, weights=weights)
-        jobs = [evergym.Job(policy, task, 0) for task in algorithm.simulators.tasks(32)[::4]]
-        paths = [episode.observations for episode in algorithm.imagined.record(jobs, 50)]
-        return (np.std([p[: min(map(len, paths))] for p in paths], axis=0) / algorithm.scale).sum()
+        policy = replace(algorithm.zero_policy, weights=weights)
+        jobs = [evergym.Job(policy, task, 0) for task in algorithm.simulators.best_tasks(32)[::4]]
+        paths = [episode.observations for episode in algorithm.simulated_rollout.record(jobs, 50)]
+        return (
+            np.std([p[: min(map(len, paths))] for p in paths], axis=0) / algorithm.observation_scale
+        ).sum()
 
     assert spread(algorithm.evolve_test()) > max(map(spread, rng.normal(0, 3, (10, 6))))
 

@@ -11,7 +11,7 @@ from helpers import DOUBLE, HEXAPOD, LARGE, SINGLE, SMALL, TINY_POET, WALKER
 import evergym
 from evergym.algorithms.poet.algorithm import POET
 from evergym.algorithms.poet.config import POETConfig
-from evergym.algorithms.poet.novelty import novelty, pata_ec, task_numbers
+from evergym.algorithms.poet.novelty import novelty, pata_ec, task_encodings
 from evergym.core.environment import Environment
 from evergym.core.optimiser import Climb
 from evergym.curricula.mutation import Mutator
@@ -32,11 +32,10 @@ class Archery(evergym.Simulator):
 
     def __init__(self, num_lanes, task, bounded=False, **_):
         super().__init__(num_lanes, task)
-        self.observation_space, self.action_space = (
-            Box(0, 1, (1,)),
-            Box(-9, 9, (1,)) if bounded else Box(-np.inf, np.inf, (1,)),
-        )
-        self.observations, self.draws = np.zeros((num_lanes, 1), "f"), np.zeros(num_lanes)
+        self.observation_space = Box(0, 1, (1,))
+        self.action_space = Box(-9, 9, (1,)) if bounded else Box(-np.inf, np.inf, (1,))
+        self.observations = np.zeros((num_lanes, 1), "f")
+        self.draws = np.zeros(num_lanes)
 
     def seed(self, lane, seed):
         self.draws[lane] = seed % 1000 / 1000
@@ -59,12 +58,11 @@ def archers(*pairs, **settings):
     poet = POET(config, rollout, np.random.default_rng(0))
     poet.pairs.pop()
     for at, aim in pairs:
-        poet.admit(pair := poet.candidate(Target(at=at), None))
-        pair.climber = replace(pair.climber, weights=np.float32([0, aim]), age=9)
-        pair.champion, pair.recent = (
-            poet.optimiser.policy(pair.climber),
-            [320 - 100 * abs(at - aim)],
-        )
+        pair = poet.new_pair(Target(at=at), None)
+        pair.agent_state = replace(pair.agent_state, weights=np.float32([0, aim]), num_updates=9)
+        pair.champion = poet.optimiser.policy(pair.agent_state)
+        pair.recent_scores = [320 - 100 * abs(at - aim)]
+        poet.admit(pair)
     return poet
 
 
@@ -75,7 +73,7 @@ def test_novelty_is_the_mean_distance_to_the_nearest():
 def test_scaled_numbers_ignore_units():
     def numbers(unit, scaled):
         tasks = [Target(at=unit * at, luck=luck) for at, luck in [(3, 0), (1, 1), (0, 0), (2, 0)]]
-        return task_numbers(tasks, scaled)
+        return task_encodings(tasks, scaled)
 
     assert numbers(1, True) == pytest.approx(numbers(100, True))
     assert numbers(1, False) != pytest.approx(numbers(100, False))
@@ -87,12 +85,12 @@ def test_pata_ec_ranks_the_agents_within_each_task_after_clipping():
     assert pata_ec(scores, (50, 300)).tolist() == expected
 
 
-@pytest.mark.parametrize(("kind", "picked"), [("task", 2), ("pata-ec", 1)])
-def test_pata_ec_prefers_the_task_that_orders_the_agents_anew(kind, picked):
+@pytest.mark.parametrize(("measure", "picked"), [("task", 2), ("pata-ec", 1)])
+def test_pata_ec_prefers_the_task_that_orders_the_agents_anew(measure, picked):
     """Aims of 0, 0.9 and 2.7 come in one order at 0 and 0.25, and in the other at 2 and 3.3."""
-    poet = archers((0, 0), (0, 0.9), (3.3, 2.7), novelty=kind, proposals=0, neighbours=1)
+    poet = archers((0, 0), (0, 0.9), (3.3, 2.7), novelty=measure, proposals=0, neighbours=1)
     poet.retire(poet.pairs[1:])
-    poet._reproduce()
+    poet.mutate_environments()
     assert poet.pairs[-1].task.at == picked
 
 
@@ -100,7 +98,7 @@ def test_annecs_counts_tasks_that_were_new_to_all_and_then_solved():
     settings = {"admissions": 9, "proposals": 0, "annecs": True, "check_every": 1, "sigma": 1e-9}
     poet = archers((0, 0), (9, 1), **settings, learning_rate=1e-9, transfer_every=99)
     poet.retire(poet.pairs[1:])
-    poet._reproduce()
+    poet.mutate_environments()
     # The retired agent finds 1 too easy. Nobody solves 2.
     assert {p.task.at: p.was_new for p in poet.pairs[2:]} == {2: True, 1: False, 0.25: True}
     assert poet.iterate()["annecs"] == poet.assess(np.random.default_rng(0))["annecs"] == 1
@@ -109,9 +107,9 @@ def test_annecs_counts_tasks_that_were_new_to_all_and_then_solved():
 @pytest.mark.parametrize(("best", "transfers"), [(260, 1), (280, 0)])
 def test_a_strict_transfer_must_beat_the_last_five_scores_before_any_step(best, transfers):
     poet = archers((0, 1), (0.5, 0.5), strict_transfer=True, learning_rate=0.3)
-    poet.pairs[0].recent = [best, 220]
-    poet._transfer()
-    assert len(poet.transfers) == transfers
+    poet.pairs[0].recent_scores = [best, 220]
+    poet.attempt_transfers()
+    assert len(poet.transfers.latest) == transfers
     # Two direct tries; then, for one that scores 270, an ES step and its score.
     assert poet.rollout.steps == 2 + transfers * 9
 
@@ -132,7 +130,7 @@ def test_the_record_holder_stays_and_other_solved_pairs_retire_before_older_unso
     for pair in poet.pairs:
         pair.succeeds = True
     poet.check_solved(poet.pairs)
-    poet._reproduce()
+    poet.mutate_environments()
     assert [pair.task.at for pair in poet.active] == [9, 7]
 
 
@@ -142,39 +140,42 @@ def test_a_round_mutates_one_field_of_one_layout_and_builds_on_a_challenging_par
         mutate=("roughness", "gap"), fields_at_once=1, specialists=1, keep_layout=True, children=9
     )
     poet = POET(config, evergym.Rollout(evergym.environment(WALKER)), np.random.default_rng(0))
-    poet.admit(poet.candidate(evergym.WalkerTask(roughness=roughness, layout_seed=0), None))
-    rounds = [[own.task for own in poet._mutants(poet.pairs[1:])] for _ in range(8)]
-    assert {task.layout_seed for own in rounds for task in own} == {poet.pairs[0].task.layout_seed}
-    with_gaps = [own for own in rounds if any(task.gap[1] for task in own)]
+    poet.admit(poet.new_pair(evergym.WalkerTask(roughness=roughness, layout_seed=0), None))
+    rounds = [[child.task for child in poet._breed_children(poet.pairs[1:])] for _ in range(8)]
+    layout_seeds = {task.layout_seed for tasks in rounds for task in tasks}
+    assert layout_seeds == {poet.pairs[0].task.layout_seed}
+    with_gaps = [tasks for tasks in rounds if any(task.gap[1] for task in tasks)]
     assert 0 < len(with_gaps) < 8
     # The run's own task has a roughness of 1.
-    assert {task.roughness for own in with_gaps for task in own} == {5 if roughness == 5 else 1}
+    assert {task.roughness for tasks in with_gaps for task in tasks} == {5 if roughness == 5 else 1}
 
 
 def test_a_specialist_keeps_only_the_field_that_it_mutates():
     mutate = Mutator(
         evergym.Rollout(evergym.environment(WALKER, {"roughness": 0})), ("gap", "stump"), 1, ""
     )
-    parent, rng = evergym.WalkerTask(gap=5, stump=3, stair_height=1), np.random.default_rng(0)
+    parent = evergym.WalkerTask(gap=5, stump=3, stair_height=1)
+    rng = np.random.default_rng(0)
     children = [mutate(parent, mutate.some_fields(rng), 1, rng, specialise=True) for _ in range(9)]
-    assert {(own.gap[1] > 4, own.stump[1] > 2) for own in children} == {
-        (True, False),
-        (False, True),
-    }
-    assert all(own.stair_height == (1, 1) and (0, 0) in (own.gap, own.stump) for own in children)
+    hard_fields = {(child.gap[1] > 4, child.stump[1] > 2) for child in children}
+    assert hard_fields == {(True, False), (False, True)}
+    for child in children:
+        assert child.stair_height == (1, 1)
+        assert (0, 0) in (child.gap, child.stump)
 
 
 def test_without_transfer_a_child_keeps_its_parents_agent():
     poet = archers((0, 0), (-9, 1.5), transfer_every=0)
-    poet._reproduce()
+    poet.mutate_environments()
     assert (poet.pairs[2].task.at, poet.pairs[2].agent_from) == (2, "course-0")
 
 
 def test_the_state_stops_growing_with_the_archive():
-    poet, sizes = archers((0, 1), (2, 0), (1, 1), transfer_every=1, parent_score=999), []
+    poet = archers((0, 1), (2, 0), (1, 1), transfer_every=1, parent_score=999)
+    sizes = []
     for iterations in 20, 180:
         for _ in range(iterations):
-            poet.pairs[0].climber = poet.pairs[1].climber
+            poet.pairs[0].agent_state = poet.pairs[1].agent_state
             transfers = poet.iterate()["transfers"]
         sizes.append(len(pack(poet.state())))
     assert transfers > 200
@@ -192,21 +193,23 @@ def test_the_state_stops_growing_with_the_archive():
         ),
     ],
 )
-def test_each_optimiser_takes_each_climber_to_its_own_target(optimiser, settings):
+def test_each_optimiser_takes_each_agent_to_its_own_target(optimiser, settings):
     rollout = evergym.Rollout(
         Environment("archery", Archery, Target(), {"bounded": optimiser == "ppo"}, 1), 1
     )
     config = POETConfig(optimiser=optimiser, optimiser_settings=settings)
     inner = POET(config, rollout, np.random.default_rng(0)).optimiser
-    climbers, tasks, steps = [inner.first()] * 2, [Target(at=1), Target(at=-1)], 0
-    before = pack({"first": inner.saved(first := climbers[0])})
+    first = inner.first()
+    before = pack({"first": inner.saved(first)})
+    states = [first, first]
+    tasks = [Target(at=1), Target(at=-1)]
+    steps = 0
     for _ in range(25):
-        stepped = inner.step([Climb(*own, None) for own in zip(climbers, tasks, strict=True)])
-        climbers, steps = (
-            [own.climber for own in stepped],
-            steps + sum(own.steps for own in stepped),
-        )
-    aims = [inner.policy(inner.restarted(own, 0.5)).predict([0])[0].item() for own in climbers]
+        requests = [Climb(state, task, None) for state, task in zip(states, tasks, strict=True)]
+        results = inner.step(requests)
+        states = [state for state, _ in results]
+        steps += sum(result.steps for result in results)
+    aims = [inner.policy(inner.restarted(state, 0.5)).predict([0])[0].item() for state in states]
     assert aims == pytest.approx([1, -1], abs=0.3)
     assert steps == rollout.steps
     assert pack({"first": inner.saved(first)}) == before
@@ -223,15 +226,17 @@ def test_each_optimiser_takes_each_climber_to_its_own_target(optimiser, settings
 )
 def test_reproduction(pairs, admitted):
     poet = archers(*pairs, admissions=9, proposals=0, neighbours=1)
-    poet._reproduce()
+    poet.mutate_environments()
     children = poet.pairs[len(pairs) :]
     assert [child.task.at for child in children] == admitted
-    assert all(child.parent == "course-0" and child.climber.age == 0 for child in children)
+    assert all(
+        child.parent == "course-0" and child.agent_state.num_updates == 0 for child in children
+    )
 
 
 def test_a_child_starts_with_the_best_agent_and_the_oldest_pair_retires():
     poet = archers((0, 0), (-9, 1.5), max_pairs=2)
-    poet._reproduce()
+    poet.mutate_environments()
     assert [pair.name for pair in poet.active] == ["course-1", "course-2"]
     assert (poet.pairs[2].task.at, poet.pairs[2].parent, poet.pairs[2].agent_from) == (
         2,
@@ -242,12 +247,12 @@ def test_a_child_starts_with_the_best_agent_and_the_oldest_pair_retires():
 
 def test_only_a_strictly_better_agent_transfers_and_its_optimiser_restarts():
     poet = archers((0, 1), (2, 0.5), (1, 1), proposals=0)
-    poet._transfer()
-    assert [(t["source"], t["target"], t["kind"]) for t in poet.transfers.values()] == [
+    poet.attempt_transfers()
+    assert [(t["source"], t["target"], t["kind"]) for t in poet.transfers.latest.values()] == [
         ("course-1", "course-0", "direct"),
         ("course-0", "course-1", "direct"),
     ]
-    assert [(pair.climber.weights[1], pair.climber.age) for pair in poet.pairs] == [
+    assert [(pair.agent_state.weights[1], pair.agent_state.num_updates) for pair in poet.pairs] == [
         (0.5, 0),
         (1, 0),
         (1, 9),
@@ -256,25 +261,27 @@ def test_only_a_strictly_better_agent_transfers_and_its_optimiser_restarts():
 
 def test_a_proposal_wins_where_a_direct_transfer_only_ties():
     poet = archers((0, 1), (1, 1), learning_rate=0.1)
-    poet._transfer()
-    [transfer] = poet.transfers.values()
+    poet.attempt_transfers()
+    [transfer] = poet.transfers.latest.values()
     assert (transfer["target"], transfer["kind"]) == ("course-0", "proposal")
     assert transfer["after"] == pytest.approx(230, abs=0.01)
 
 
 def test_a_lucky_success_counts_for_the_paper_only():
     poet = archers((0, 0), (0, 0), (5, 0), check_every=1, transfer_every=0)
-    poet.pairs[0].task, poet.pairs[0].starts = Target(luck=0.2), [0]
+    poet.pairs[0].task = Target(luck=0.2)
+    poet.pairs[0].start_seeds = [0]
     poet.iterate()
-    found = poet.assess(np.random.default_rng(0))
-    verdicts = [(course["paper_solved"], course["solved"]) for course in found["courses"].values()]
-    assert verdicts == [(True, False), (True, True), (False, False)]
-    assert found["policy"] == next(iter(poet.agents())) == "course-1"
+    summary = poet.assess(np.random.default_rng(0))
+    solved = [(course["paper_solved"], course["solved"]) for course in summary["courses"].values()]
+    assert solved == [(True, False), (True, True), (False, False)]
+    assert summary["policy"] == next(iter(poet.agents())) == "course-1"
 
 
 def test_a_short_run_on_the_walker_reaches_every_path(tmp_path):
     run = evergym.train("poet", WALKER, tmp_path, steps=100_000, **TINY_POET)
-    courses, transfers = run.summary["courses"], run.summary["transfers"]
+    courses = run.summary["courses"]
+    transfers = run.summary["transfers"]
     assert {transfer["kind"] for transfer in transfers} == {"direct", "proposal"}
     assert all(transfer["after"] > transfer["before"] for transfer in transfers)
     assert len(transfers) < run.summary["transfer_attempts"]

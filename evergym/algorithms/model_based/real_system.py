@@ -1,6 +1,5 @@
 """What the model-based learners know of the real system: its episodes, and nothing else."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,29 +8,71 @@ from evergym.core.algorithm import Agent
 from evergym.core.errors import EvergymError
 from evergym.core.seeding import draw_seeds
 from evergym.policies.policy import Policy
-from evergym.rollout.jobs import Job
+from evergym.rollout.jobs import Episode, Job
 from evergym.rollout.rollout import Rollout
 
-KEPT_STEPS = 1000  # of a longer episode: its first and last 500, since the middle repeats itself
+# A longer episode keeps this many steps, half from each end, since its middle repeats itself.
+MAX_KEPT_STEPS = 1000
 
 
 class Transitions(NamedTuple):
-    """A row for each step, episode after episode."""
+    """Recorded steps, with a row for each, episode after episode.
 
-    before: np.ndarray
+    A checkpoint holds the arrays in this order.
+    """
+
+    observations: np.ndarray
     actions: np.ndarray
     rewards: np.ndarray
-    after: np.ndarray
-    first: np.ndarray
-    terminal: np.ndarray
-    remaining: np.ndarray
-    """How many rows, this one included, follow on without a break."""
+    next_observations: np.ndarray
+    episode_starts: np.ndarray
+    """Whether the step is the first of its episode."""
+
+    terminated: np.ndarray
+    consecutive_steps: np.ndarray
+    """How many rows, from this one on, are steps that follow each other without a break."""
+
+    @classmethod
+    def from_episode(cls, episode: Episode) -> Self:
+        """Take an episode's steps, leaving out the middle of a long one."""
+        length = len(episode.rewards)
+        steps = np.arange(length)
+        if length <= MAX_KEPT_STEPS:
+            segments = [steps]
+        else:
+            half = MAX_KEPT_STEPS // 2
+            segments = [steps[:half], steps[-half:]]
+        kept = np.concatenate(segments)
+        countdowns = [np.arange(len(segment), 0, -1) for segment in segments]
+        return cls(
+            observations=episode.observations[kept],
+            actions=episode.actions[kept],
+            rewards=episode.rewards[kept],
+            next_observations=episode.observations[kept + 1],
+            episode_starts=kept == 0,
+            terminated=(kept == length - 1) & episode.terminated,
+            consecutive_steps=np.concatenate(countdowns),
+        )
+
+    def extended(self, later: Transitions) -> Transitions:
+        """Give these rows, followed by those of `later`."""
+        return Transitions(*(np.concatenate(arrays) for arrays in zip(self, later, strict=True)))
 
     @property
     def running_rewards(self) -> np.ndarray:
-        """The rewards, with a usual one for each terminal step: its own belongs to a wall."""
-        usual = self.rewards[~self.terminal]
-        return np.where(self.terminal, usual.mean() if len(usual) else 0, self.rewards)
+        """The rewards, with that of each terminal step replaced by the mean of the other steps'.
+
+        A terminal step's reward is for ending the episode, which `TerminationLimits` models.
+        """
+        nonterminal_rewards = self.rewards[~self.terminated]
+        usual_reward = nonterminal_rewards.mean() if len(nonterminal_rewards) > 0 else 0
+        return np.where(self.terminated, usual_reward, self.rewards)
+
+    @property
+    def model_targets(self) -> np.ndarray:
+        """What a model learns to predict: the change in each observation, then the reward."""
+        changes = self.next_observations - self.observations
+        return np.column_stack([changes, self.running_rewards])
 
 
 class RealSystem:
@@ -43,77 +84,47 @@ class RealSystem:
                 "a model-based learner needs observations that show the whole state, and these "
                 f"of {rollout.env.id} do not; try cma-es, with a recurrent policy"
             )
-        self._rollout, self._rng = rollout, rng
-        self.episodes = self.steps = 0
-        self.data: Transitions | None = None
+        self._rollout = rollout
+        self._rng = rng
+        self.episodes = 0
+        self.steps = 0
+        self.transitions: Transitions | None = None  # None until an episode has been played
 
     def play(self, policy: Policy, explore: float = 0) -> tuple[float, bool]:
-        """One episode. Gives its return, and whether it solved the task."""
-        env, [seed] = self._rollout.env, draw_seeds(self._rng, 1)
+        """Play one real episode, and add its steps to `transitions`.
+
+        Args:
+            policy: The policy that acts.
+            explore: The probability with which each action is replaced by a random one.
+
+        Returns:
+            The episode's return, and whether it solved the task.
+        """
+        env = self._rollout.env
+        [seed] = draw_seeds(self._rng, 1)
         [episode] = self._rollout.record([Job(policy, env.task, seed, explore=explore)])
-        length, seen = len(episode.rewards), episode.observations
-        self.episodes, self.steps = self.episodes + 1, self.steps + length
-        steps, half = np.arange(length), KEPT_STEPS // 2
-        pieces = [steps] if length <= KEPT_STEPS else [steps[:half], steps[-half:]]
-        kept = np.concatenate(pieces)
-        new = Transitions(
-            seen[kept],
-            episode.actions[kept],
-            episode.rewards[kept],
-            seen[kept + 1],
-            kept == 0,
-            (kept == length - 1) & episode.terminated,
-            np.concatenate([np.arange(len(piece), 0, -1) for piece in pieces]),
-        )
-        if self.data is not None:
-            new = Transitions(*map(np.concatenate, zip(self.data, new, strict=True)))
-        self.data, threshold = new, env.reward_threshold
-        return episode.score, episode.success or (
-            threshold is not None and episode.score >= threshold
-        )
+        self.episodes += 1
+        self.steps += len(episode.rewards)
+        transitions = Transitions.from_episode(episode)
+        if self.transitions is None:
+            self.transitions = transitions
+        else:
+            self.transitions = self.transitions.extended(transitions)
+
+        threshold = env.reward_threshold
+        reaches_threshold = threshold is not None and episode.score >= threshold
+        return episode.score, episode.success or reaches_threshold
 
     def agent(self, policy: Policy) -> Agent:
+        """Pair a policy with the real task for saving, so that a learner need not read that."""
         return Agent(policy, self._rollout.env.task)
 
     def state(self) -> dict[str, Any]:
-        return {"episodes": self.episodes, "steps": self.steps, "data": self.data}
+        """Give the counts and the recordings, for a checkpoint."""
+        return {"episodes": self.episodes, "steps": self.steps, "data": self.transitions}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.episodes, self.steps = state["episodes"], state["steps"]
-        self.data = state["data"] and Transitions(*state["data"])
-
-
-@dataclass(frozen=True)
-class Walls:
-    """The limits on single observations past which episodes have been seen to end.
-
-    Each array has a row for the low side and one for the high. A side with no wall is infinite.
-    """
-
-    limits: np.ndarray
-    rewards: np.ndarray
-    """Of a step through each wall."""
-
-    @classmethod
-    def learn(cls, data: Transitions) -> Self:
-        # Flipping the low side makes both sides upper limits.
-        sides = np.array([-1, 1])[:, None, None]
-        safe = np.concatenate([data.before, data.after[~data.terminal]])
-        ends, end_rewards = data.after[data.terminal], data.rewards[data.terminal]
-        furthest = (sides * safe).max(axis=1)
-        beyond = sides * ends > furthest[:, None]
-        # A wall is one that no episode has survived. Take the fewest that explain the endings.
-        limits, rewards = np.full(furthest.shape, np.inf), np.zeros(furthest.shape)
-        margins = (sides * ends - furthest[:, None]) / (np.ptp(safe, axis=0) + 1e-9)
-        while beyond.any():
-            votes = beyond.sum(axis=1) + np.tanh((beyond * margins).sum(axis=1)) / 2
-            wall = side, entry = np.unravel_index(votes.argmax(), votes.shape)
-            explained = beyond[side, :, entry].copy()
-            limits[wall], rewards[wall] = furthest[wall], end_rewards[explained].mean()
-            beyond[:, explained] = False
-        return cls(limits * sides[:, 0], rewards)
-
-    def crossed(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each row: whether it is past a wall, and the reward of the first such wall."""
-        past = np.hstack([observations < self.limits[0], observations > self.limits[1]])
-        return np.asarray(past.any(axis=1)), self.rewards.ravel()[past.argmax(axis=1)]
+        """Continue from what `state` gave."""
+        self.episodes = state["episodes"]
+        self.steps = state["steps"]
+        self.transitions = None if state["data"] is None else Transitions(*state["data"])
