@@ -40,6 +40,12 @@ class Archery(evergym.Simulator):
     def seed(self, lane, seed):
         self.draws[lane] = seed % 1000 / 1000
 
+    def state(self):
+        return {"draws": self.draws.copy()}
+
+    def restore(self, state):
+        self.draws[:] = state["draws"]
+
     def advance(self, orders, actions):
         self.terminated[:] = orders == evergym.STEP
         for lane in np.flatnonzero(self.terminated):

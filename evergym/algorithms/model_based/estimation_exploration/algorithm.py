@@ -149,12 +149,8 @@ class EstimationExploration(Algorithm):
         The search starts from scratch each time, so that a controller which failed is not tried
         again.
         """
-        search_config = CMASearchConfig(
-            population=self.config.population,
-            sigma=self.config.sigma,
-            patience=_SEARCH_PATIENCE,
-            growth=1,
-        )
+        user_settings = self.config.model_dump(include={"population", "sigma"})
+        search_config = CMASearchConfig(**user_settings, patience=_SEARCH_PATIENCE, growth=1)
         search = CMASearch(search_config, self.zero_policy.weights, self.rng)
         best_weights = self.zero_policy.weights
         best_score = -math.inf
