@@ -1,1 +1,1 @@
-"""The contracts: task, simulator, policy, algorithm, and the rollout that joins them."""
+"""The contracts that environments and algorithms implement, and the checks that they share."""

@@ -1,4 +1,4 @@
-"""An algorithm: a config, one iteration, and its state. The runner owns everything else."""
+"""The contract of a training algorithm: its settings, one iteration, and its state."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -17,66 +17,97 @@ if TYPE_CHECKING:
 
 
 class Agent(NamedTuple):
-    """A policy, and the task that it is for."""
+    """Pairs a trained policy with the task that it is for.
+
+    Args:
+        policy: The policy, which the run saves as a file.
+        task: The task that the policy is evaluated and shown on.
+    """
 
     policy: Policy
     task: Task
 
 
 class Algorithm(ABC):
-    """The constructor refuses an environment that it cannot handle, and takes no steps.
+    """Trains policies, one iteration at a time. An `evergym.algorithms` plugin subclasses it.
 
-    All randomness comes from `rng`, which the runner saves and restores.
+    A subclass sets `Config`, and implements `iterate`, `agents`, `state` and `restore`. The
+    training loop does the rest: the budget, checkpoints, evaluation, logs and the report.
+
+    The constructor takes no environment steps. It raises `EvergymError` to refuse an environment
+    that the algorithm cannot handle.
+
+    Args:
+        config: The algorithm's settings, an instance of `Config`.
+        rollout: Plays episodes of the run's environment, and counts their steps.
+        rng: The source of all of the algorithm's randomness. The training loop saves and restores
+            it.
     """
 
     Config: ClassVar[type[Settings]]
+    """The class of the algorithm's settings. Each field becomes a flag of `evergym train`."""
+
     starts_from_simplest: ClassVar[bool] = False
-    """Whether its default task is the family's simplest, and not the id's."""
+    """Whether the default task is the family's simplest, rather than the id's."""
 
     adapts: ClassVar[bool] = False
-    """Whether it is scored by its first strategy, over passes of a drift, and not by its policy."""
+    """Whether the score is its first strategy's, over passes of a drift, and not its policy's."""
 
     report: ClassVar[str | None] = None
     """A "module:function" that takes a `Run`, and gives the `Section`s to add to its report."""
 
     finished: bool = False
-    """Set once it has nothing left to do. The run then ends, whatever its budget."""
+    """Set this once there is nothing left to do. The run then ends, whatever its budget."""
 
     def __init__(self, config: Any, rollout: Rollout, rng: np.random.Generator) -> None:
-        self.config, self.rollout, self.rng = config, rollout, rng
+        self.config = config
+        self.rollout = rollout
+        self.rng = rng
 
     @classmethod
     def settings_for(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
-        """The changes to a run's `settings` that let it start from this policy's network."""
+        """Return the changes to a run's settings that let it start from a policy's network.
+
+        Args:
+            policy: The policy that `start_from` will be given.
+            settings: The run's settings so far, by name.
+        """
         return {}
 
     def start_from(self, policy: Policy) -> None:
-        """Before the first iteration: take this policy's weights in place of fresh ones."""
+        """Take a policy's weights in place of fresh ones, before the first iteration."""
         raise EvergymError("this algorithm makes its own first policy")
 
     @abstractmethod
     def iterate(self) -> dict[str, Any]:
-        """Do one iteration. Returns metrics: numbers, or dicts of numbers."""
+        """Do one iteration of training, and return its metrics: numbers, or dicts of numbers."""
 
     @abstractmethod
     def agents(self) -> dict[str, Agent]:
-        """What is worth saving, by name. The first is the default."""
+        """Return the agents that are worth saving, by name. The first is the run's default."""
 
     def strategies(self) -> dict[str, Strategy]:
-        """How the default agent can meet a drift, by name. With none, its policy acts as it is."""
+        """Return the ways in which the default agent can adapt to a drift, by name.
+
+        With none, its policy acts as it is.
+        """
         return {}
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """All that `restore` needs: arrays and JSON values, in dicts and lists."""
+        """Return all that `restore` needs, as arrays and JSON values in dicts and lists."""
 
     @abstractmethod
     def restore(self, state: dict[str, Any]) -> None:
-        """Continue from a saved state."""
+        """Continue from what `state` returned."""
 
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
-        """More entries for the summary, with no change of state.
+        """Return further entries for the run's summary, and leave the algorithm's state unchanged.
 
-        "policy" names the default, and "outcome" is a line for the user.
+        Two entries have a meaning: "policy" names the default policy, and "outcome" is a line to
+        print for the user.
+
+        Args:
+            rng: The generator to use in place of `self.rng`, so that training is not disturbed.
         """
         return {}

@@ -18,14 +18,14 @@ EXTRAS = {
 
 
 def pip_command(action: str, *arguments: str) -> str:
-    """Returns the shell command for pip's `action`, such as "install", in this environment."""
+    """Return the shell command for pip's `action`, such as "install", in this environment."""
     if importlib.util.find_spec("pip") is None:  # uv makes environments that have no pip
         return shlex.join(["uv", "pip", action, "--python", sys.executable, *arguments])
     return shlex.join([sys.executable, "-m", "pip", action, *arguments])
 
 
 def extra_command(extra: str) -> str:
-    """Returns the shell command that installs the libraries of an extra."""
+    """Return the shell command that installs the libraries of an extra."""
     if extra != "box2d":
         return pip_command("install", *EXTRAS[extra])
     # box2d-py has no wheel. Its build runs swig from PATH, which fails in pip's isolated builds.

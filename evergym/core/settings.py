@@ -1,6 +1,7 @@
-"""The base of every validated value: tasks, options and configs."""
+"""The base class of every validated value: tasks, options and algorithms' settings."""
 
 import reprlib
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
@@ -9,7 +10,14 @@ from evergym.core.errors import EvergymError, unknown_name_error
 
 
 class Settings(pydantic.BaseModel):
-    """Frozen and validated. A bad value raises a one-line `EvergymError`."""
+    """Holds frozen, validated values. A bad or unknown one raises a one-line `EvergymError`.
+
+    A subclass declares its fields as any pydantic model does. Give each a default and a
+    description, which become the default and the help of its flag.
+
+    Args:
+        **values: A value for any of the fields. The rest keep their defaults.
+    """
 
     model_config = pydantic.ConfigDict(
         frozen=True,
@@ -18,6 +26,7 @@ class Settings(pydantic.BaseModel):
         defer_build=True,
     )
     noun: ClassVar[str] = "setting"
+    """What error messages call one of the fields."""
 
     def __init__(self, /, **values: Any) -> None:
         fields = type(self).model_fields
@@ -27,24 +36,33 @@ class Settings(pydantic.BaseModel):
         try:
             super().__init__(**values)
         except pydantic.ValidationError as error:
-            problem = error.errors()[0]
-            message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
-            if problem["loc"]:
-                name = str(problem["loc"][0])
-                given = f" = {reprlib.repr(values[name])}" if name in values else ""
-                message = f"{self.noun} {name}{given}: {message}"
-            raise EvergymError(message) from None
+            raise EvergymError(_describe_first_problem(error, self.noun, values)) from None
 
     def replace(self, /, **changes: Any) -> Self:
-        """A validated copy with some fields changed."""
+        """Return a validated copy in which the named fields have new values."""
         return type(self)(**{**dict(self), **changes})
 
 
-def _listed(value: Any) -> Any:
+def _describe_first_problem(
+    error: pydantic.ValidationError, noun: str, values: Mapping[str, Any]
+) -> str:
+    """Return one line that names the first bad field, its value and the rule that it breaks."""
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if not problem["loc"]:  # a rule of the whole model, and not of one field
+        return message
+    name = str(problem["loc"][0])
+    if name in values:
+        return f"{noun} {name} = {reprlib.repr(values[name])}: {message}"
+    return f"{noun} {name}: {message}"
+
+
+def _wrap_bare_value(value: Any) -> Any:
     return (value,) if isinstance(value, str | int | float) else value
 
 
-OneOrMore = pydantic.BeforeValidator(_listed)
-"""Lets a tuple field take one bare value."""
+OneOrMore = pydantic.BeforeValidator(_wrap_bare_value)
+"""Lets a tuple field take one bare value, as in `Annotated[tuple[int, ...], OneOrMore]`."""
 
 Seed = Annotated[int, pydantic.Field(ge=0, lt=2**63)]
+"""The type of a field that holds a seed."""
