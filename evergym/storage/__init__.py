@@ -1,1 +1,1 @@
-"""Files: atomic writes, arrays in safetensors, and TOML configs."""
+"""File formats: atomic writes, arrays in safetensors, JSON, and TOML configs."""

@@ -1,4 +1,4 @@
-"""Atomic writes, and nested data with arrays in one safetensors file. Nothing is pickled."""
+"""Writes files atomically, so that a crash or a full disk never leaves half of one."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from evergym.core.errors import EvergymError
 
 @contextmanager
 def naming_file_in_errors(path: Path) -> Iterator[None]:
-    """Names the file in an error, which a full disk's does not."""
+    """Add the path to any `OSError` from the block. A full disk's error would name no file."""
     try:
         yield
     except OSError as error:
@@ -21,9 +21,11 @@ def naming_file_in_errors(path: Path) -> Iterator[None]:
 
 @contextmanager
 def atomic_replacement(path: Path, spare: Path | None = None) -> Iterator[Path]:
-    """Gives a draft to write. It takes the place of `path` only once it is whole and on disk.
+    """Yield the path of a draft to write, which replaces `path` once it is whole and on disk.
 
-    What was there becomes `spare`.
+    Args:
+        path: The file to create or replace.
+        spare: Where to keep the file that was at `path`, if it should be kept.
     """
     draft = path.with_name(f".{path.stem}.partial{path.suffix}")
     with naming_file_in_errors(path):
@@ -39,11 +41,14 @@ def atomic_replacement(path: Path, spare: Path | None = None) -> Iterator[Path]:
 
 
 def write_atomically(path: Path, content: bytes, spare: Path | None = None) -> None:
+    """Write bytes to a file through `atomic_replacement`, which describes `spare`."""
     with atomic_replacement(path, spare) as draft:
         draft.write_bytes(content)
 
 
 def check_suffix(path: Path, allowed: Sequence[str]) -> str:
-    if (suffix := path.suffix.lower()) not in allowed:
+    """Return a path's suffix in lower case, or raise `EvergymError` if it is not allowed."""
+    suffix = path.suffix.lower()
+    if suffix not in allowed:
         raise EvergymError(f"{path} must end in {' or '.join(allowed)}")
     return suffix

@@ -1,6 +1,5 @@
-"""Gymnasium spaces as JSON."""
+"""Converts Gymnasium spaces to and from JSON values, for policy files."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,35 +9,50 @@ from evergym.core.errors import EvergymError
 
 
 def to_json(space: Space[Any]) -> dict[str, Any]:
-    if isinstance(space, spaces.Box):
-        low, high = space.low.tolist(), space.high.tolist()
-        return {"kind": "Box", "low": low, "high": high, "dtype": str(space.dtype)}
-    if isinstance(space, spaces.Discrete):
-        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
-    if isinstance(space, spaces.MultiDiscrete):
-        return {"kind": "MultiDiscrete", "n": space.nvec.tolist(), "start": space.start.tolist()}
-    if isinstance(space, spaces.MultiBinary):
-        return {"kind": "MultiBinary", "n": space.n}
-    if isinstance(space, spaces.Tuple):
-        return {"kind": "Tuple", "parts": [to_json(part) for part in space]}
-    if isinstance(space, spaces.Dict):
-        return {"kind": "Dict", "parts": [(key, to_json(part)) for key, part in space.items()]}
+    """Describe a space in JSON values. Raises `EvergymError` if its size is not fixed."""
+    match space:
+        case spaces.Box():
+            return {
+                "kind": "Box",
+                "low": space.low.tolist(),
+                "high": space.high.tolist(),
+                "dtype": str(space.dtype),
+            }
+        case spaces.Discrete():
+            return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+        case spaces.MultiDiscrete():
+            return {
+                "kind": "MultiDiscrete",
+                "n": space.nvec.tolist(),
+                "start": space.start.tolist(),
+            }
+        case spaces.MultiBinary():
+            return {"kind": "MultiBinary", "n": space.n}
+        case spaces.Tuple():
+            return {"kind": "Tuple", "parts": [to_json(part) for part in space]}
+        case spaces.Dict():
+            return {"kind": "Dict", "parts": [(key, to_json(part)) for key, part in space.items()]}
     raise EvergymError(
         f"a network cannot take a {type(space).__name__} space: its size is not fixed"
     )
 
 
 def from_json(data: dict[str, Any]) -> Space[Any]:
-    builders: dict[str, Callable[[], Space[Any]]] = {
-        "Box": lambda: spaces.Box(
-            np.array(data["low"], data["dtype"]),
-            np.array(data["high"], data["dtype"]),
-            dtype=data["dtype"],
-        ),
-        "Discrete": lambda: spaces.Discrete(data["n"], start=data["start"]),
-        "MultiDiscrete": lambda: spaces.MultiDiscrete(data["n"], start=data["start"]),
-        "MultiBinary": lambda: spaces.MultiBinary(data["n"]),
-        "Tuple": lambda: spaces.Tuple(map(from_json, data["parts"])),
-        "Dict": lambda: spaces.Dict([(key, from_json(part)) for key, part in data["parts"]]),
-    }
-    return builders[data["kind"]]()
+    """Build the space that `to_json` described. Raises `KeyError` for an unknown class of space."""
+    match data["kind"]:
+        case "Box":
+            dtype = data["dtype"]
+            low = np.array(data["low"], dtype)
+            high = np.array(data["high"], dtype)
+            return spaces.Box(low, high, dtype=dtype)
+        case "Discrete":
+            return spaces.Discrete(data["n"], start=data["start"])
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(data["n"], start=data["start"])
+        case "MultiBinary":
+            return spaces.MultiBinary(data["n"])
+        case "Tuple":
+            return spaces.Tuple([from_json(part) for part in data["parts"]])
+        case "Dict":
+            return spaces.Dict([(key, from_json(part)) for key, part in data["parts"]])
+    raise KeyError(data["kind"])
