@@ -9,7 +9,7 @@ from evergym.policies.network import Network
 
 
 class ActionScale:
-    """The affine map from a learner's actions onto a Box: `centre + radius * action`.
+    """Maps a learner's actions onto a Box, as `centre + radius * action`.
 
     With it, a learner's noise and step sizes suit any range, however wide or far from zero. An
     entry that lacks a bound keeps its units. For any other space, the map changes nothing.
@@ -29,15 +29,15 @@ class ActionScale:
         self.is_identity = not self.centre.any() and bool((self.radius == 1).all())
 
     def to_env(self, actions: np.ndarray) -> np.ndarray:
-        """A learner's actions, flat along the last axis, in the environment's units."""
+        """Convert a learner's actions, flat along the last axis, to the environment's units."""
         return actions if self.is_identity else self.centre + self.radius * actions
 
     def to_learner(self, actions: np.ndarray) -> np.ndarray:
-        """The inverse of `to_env`."""
+        """Convert the environment's actions to a learner's units: the inverse of `to_env`."""
         return actions if self.is_identity else (actions - self.centre) / self.radius
 
     def weights_to_env(self, network: Network, weights: np.ndarray) -> np.ndarray:
-        """A learner's weights, changed so that their last layer gives the environment's actions."""
+        """Return a learner's weights, with a last layer that gives the environment's actions."""
         if self.is_identity:
             return weights
         weights = weights.copy()
@@ -47,7 +47,7 @@ class ActionScale:
         return weights
 
     def weights_to_learner(self, network: Network, weights: np.ndarray) -> np.ndarray:
-        """The inverse of `weights_to_env`."""
+        """Return weights whose last layer gives a learner's actions: undo `weights_to_env`."""
         if self.is_identity:
             return weights
         weights = weights.copy()

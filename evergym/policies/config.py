@@ -13,24 +13,53 @@ if TYPE_CHECKING:
     from evergym.rollout.rollout import Rollout
 
 Layers = Annotated[tuple[Annotated[int, Field(gt=0)], ...], OneOrMore]
+"""The type of a setting that gives the number of units in each hidden layer."""
 
 
 def layers_field(*default: int) -> Layers:
-    return Field(default, max_length=16, description="units in each hidden layer; [] for none")
+    """Declare a `Layers` setting whose default is hidden layers of these sizes."""
+    return Field(
+        default, max_length=16, description="the number of units in each hidden layer; [] for none"
+    )
 
 
 class NetworkConfig(Settings):
+    """Holds the settings that choose the architecture of an evolved policy."""
+
     hidden: Layers = layers_field(8)
-    recurrent: bool = Field(False, description="feed each hidden layer its own last output")
-    biases: bool = Field(True, description="a symmetric task is learned sooner without them")
+    recurrent: bool = Field(
+        False, description="whether each hidden layer also takes its own last output"
+    )
+    biases: bool = Field(
+        True,
+        description="whether the layers have biases; a symmetric task is learned sooner without",
+    )
 
     def network(self, rollout: Rollout, normalised: bool) -> Network:
-        spaces = rollout.observation_space, rollout.action_space
-        return Network(*spaces, self.hidden, self.recurrent, normalised, self.biases)
+        """Build the network for the spaces of a rollout's environment.
+
+        Args:
+            rollout: The rollout that will play the policy.
+            normalised: Whether the network normalises its observations.
+        """
+        return Network(
+            rollout.observation_space,
+            rollout.action_space,
+            self.hidden,
+            recurrent=self.recurrent,
+            normalised=normalised,
+            biases=self.biases,
+        )
 
     def zero_policy(self, rollout: Rollout) -> Policy:
-        """Its inputs are divided by the environment's own scale, where that has one."""
+        """Return a policy with the network's neutral weights, for a search to start from.
+
+        Its inputs are divided by the environment's `observation_scale`, if there is one.
+        """
         scale = rollout.traits.observation_scale
-        network = self.network(rollout, scale is not None)
-        normaliser = None if scale is None else np.array([np.zeros(len(scale)), scale], np.float32)
+        network = self.network(rollout, normalised=scale is not None)
+        normaliser = None
+        if scale is not None:
+            mean = np.zeros(len(scale))
+            normaliser = np.array([mean, scale], np.float32)
         return Policy(network, network.neutral_weights(), normaliser)

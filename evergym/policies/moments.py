@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 
 class Moments(NamedTuple):
-    """The mean and variance of some samples, and how many they are.
+    """Holds the mean and variance of some samples, and how many they are.
 
     The entries may be NumPy arrays or torch tensors. A value is never changed in place, so agents
     can share one.
@@ -17,18 +17,18 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, samples: Any) -> Self:
-        """The moments of a batch, which has a sample in each row."""
+        """Return the moments of a batch, which has a sample in each row."""
         mean = samples.mean(0)
         return cls(mean, ((samples - mean) ** 2).mean(0), len(samples))
 
     @classmethod
     def from_sums(cls, sums: Any, sums_of_squares: Any, size: int) -> Self:
-        """The moments of `size` samples, from their sums and the sums of their squares."""
+        """Return the moments of `size` samples, from their sums and the sums of their squares."""
         mean = sums / size
         return cls(mean, sums_of_squares / size - mean**2, size)
 
     def merged(self, other: Moments) -> Self:
-        """The moments of both sets of samples together (Chan, Golub and LeVeque 1979)."""
+        """Return the moments of both sets of samples together (Chan, Golub and LeVeque 1979)."""
         size = self.size + other.size
         delta = other.mean - self.mean
         mean = self.mean + delta * other.size / size

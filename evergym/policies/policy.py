@@ -9,43 +9,76 @@ import numpy as np
 
 from evergym.compiled.jit import kernel
 from evergym.compiled.structs import data_pointer, view
-from evergym.core import spaces
 from evergym.core.errors import EvergymError
 from evergym.core.seeding import unseeded_streams
+from evergym.core.spaces import flatten_observations
 from evergym.policies.action_scale import ActionScale
 from evergym.policies.forward import PADDING, Layout, act
-from evergym.policies.network import SHAPE, Network
+from evergym.policies.network import ARCHITECTURE, Network
 from evergym.storage.arrays import pack, unpack
 from evergym.storage.files import write_atomically
 from evergym.storage.spaces import from_json, to_json
 
-_MALFORMED = KeyError, TypeError, ValueError, AssertionError, AttributeError, OverflowError
+# What building a policy can raise, if its file holds the wrong things.
+_MALFORMED_FILE_ERRORS = (
+    KeyError,
+    TypeError,
+    ValueError,
+    AssertionError,
+    AttributeError,
+    OverflowError,
+)
 
 
 @kernel
 def act_on_rows(
-    layout: int,
+    layout_address: int,
     parameters: np.ndarray,
     running: np.ndarray | None,
-    seen: np.ndarray,
+    observations: np.ndarray,
     memory: np.ndarray,
     actions: np.ndarray,
     stream: np.ndarray,
     sample: bool,
 ) -> None:
-    """`parameters` has one row for all, or a row for each. Rows not `running` are left alone."""
-    for row in range(len(seen)):
+    """Run the forward pass on a batch, which has a row for each agent.
+
+    Args:
+        layout_address: The address of the network's `Layout`.
+        parameters: What `pack_parameters` gives: one row for all agents, or a row for each.
+        running: Which rows to compute, or None for all. The others are left alone.
+        observations: The flat observations.
+        memory: The agents' memories, which are updated in place.
+        actions: Where to write the flat actions.
+        stream: The one random stream that all rows sample from.
+        sample: Whether to sample discrete actions, rather than take the likeliest.
+    """
+    for row in range(len(observations)):
         if running is None or running[row]:
-            own = data_pointer(parameters[row % len(parameters)])
-            rows = data_pointer(seen[row]), data_pointer(memory[row]), data_pointer(actions[row])
-            act(view(Layout, layout), own, *rows, data_pointer(stream), sample)
+            act(
+                view(Layout, layout_address),
+                data_pointer(parameters[row % len(parameters)]),
+                data_pointer(observations[row]),
+                data_pointer(memory[row]),
+                data_pointer(actions[row]),
+                data_pointer(stream),
+                sample,
+            )
 
 
 def pack_parameters(weights: np.ndarray, normaliser: np.ndarray | None) -> np.ndarray:
-    """Weights, or each row of them, with the normaliser, as compiled code reads them."""
-    rest = np.append(() if normaliser is None else normaliser, np.zeros(PADDING))
-    rest = np.broadcast_to(rest, (*np.shape(weights)[:-1], len(rest)))
-    return np.ascontiguousarray(np.concatenate([weights, rest], -1, dtype=np.float32))
+    """Join weights, a normaliser and padding into the float32 vector that compiled code reads.
+
+    Args:
+        weights: One vector of weights, or a row for each agent. The result then has a row for each.
+        normaliser: The mean and standard deviation of each input, which all rows share, or None.
+    """
+    tail = np.zeros(PADDING)
+    if normaliser is not None:
+        tail = np.append(normaliser, tail)
+    batch_shape = np.shape(weights)[:-1]
+    tail = np.broadcast_to(tail, (*batch_shape, len(tail)))
+    return np.ascontiguousarray(np.concatenate([weights, tail], axis=-1, dtype=np.float32))
 
 
 def check_weights(weights: np.ndarray) -> None:
@@ -58,10 +91,18 @@ def check_weights(weights: np.ndarray) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Policy:
+    """Maps observations to actions, with the `predict` method of a Stable-Baselines3 model.
+
+    Args:
+        network: The architecture.
+        weights: A flat vector of `network.num_weights` numbers, in the order that `Network` gives.
+        normaliser: For a `normalised` network, two rows: the mean of each input, and its standard
+            deviation.
+    """
+
     network: Network
     weights: np.ndarray
     normaliser: np.ndarray | None = None
-    """For a normalised network, two rows: each input's mean and standard deviation."""
 
     def __post_init__(self) -> None:
         network = self.network
@@ -69,8 +110,9 @@ class Policy:
             raise EvergymError(
                 f"the network has {network.num_weights} weights, not {np.shape(self.weights)}"
             )
-        shape = None if self.normaliser is None else self.normaliser.shape
-        if shape != ((2, network.num_inputs) if network.normalised else None):
+        normaliser_shape = None if self.normaliser is None else self.normaliser.shape
+        expected_shape = (2, network.num_inputs) if network.normalised else None
+        if normaliser_shape != expected_shape:
             raise EvergymError("the observation normaliser does not fit the network")
         check_weights(self.weights)
         if self.normaliser is not None and not np.isfinite(self.normaliser).all():
@@ -78,6 +120,7 @@ class Policy:
 
     @cached_property
     def parameters(self) -> np.ndarray:
+        """The weights and the normaliser in one vector, as the compiled forward pass reads them."""
         return pack_parameters(self.weights, self.normaliser)
 
     @cached_property
@@ -85,7 +128,8 @@ class Policy:
         return unseeded_streams(1)
 
     def seed(self, seed: int) -> None:
-        """Fix the actions that it samples: they are then those of a job with this seed."""
+        """Seed the sampling of actions. They then equal those of a `Job` with this seed."""
+        # The complement keeps this stream apart from that of an environment with the same seed.
         self._stream[0] = ~seed % 2**64
 
     def predict(
@@ -95,74 +139,97 @@ class Policy:
         episode_start: np.ndarray | None = None,
         deterministic: bool | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...] | None]:
-        """The action for one observation or a batch, as in Stable-Baselines3.
+        """Compute the action for one observation or for a batch, as in Stable-Baselines3.
 
-        A recurrent policy also returns its state: pass that back with the next observation.
-        One that was trained by sampling discrete actions samples them, unless `deterministic`.
+        Args:
+            observation: One observation, or a batch of them.
+            state: The state that the last call returned, or None as episodes begin.
+            episode_start: For each observation, whether it is the first of an episode. The memory
+                of those that are is cleared.
+            deterministic: Whether to take the likeliest discrete action. Otherwise, a policy that
+                was trained by sampling its discrete actions samples them.
+
+        Returns:
+            The action or actions, and the state to pass with the next observation. A policy that
+            has no memory gives None as its state.
         """
         network = self.network
-        seen, is_batch = spaces.flatten_observations(network.observation_space, observation)
-        memory = np.zeros((len(seen), network.memory_size), np.float32)
+        inputs, is_batch = flatten_observations(network.observation_space, observation)
+        batch_size = len(inputs)
+        memory = np.zeros((batch_size, network.memory_size), np.float32)
         if network.has_memory and state is not None:
             memory[...] = state[0]
             if episode_start is not None:
-                memory[np.asarray(episode_start, bool).reshape(len(seen))] = 0
-        rows = np.empty((len(seen), network.num_actions), np.float32)
+                memory[np.asarray(episode_start, bool).reshape(batch_size)] = 0
+        flat_actions = np.empty((batch_size, network.num_actions), np.float32)
         sample = network.samples and not deterministic
-        shared = self.parameters[None]
-        act_on_rows(network.layout.address, shared, None, seen, memory, rows, self._stream, sample)
-        actions = network.actions(rows)
-        return actions if is_batch else actions[0], (memory,) if network.has_memory else None
+        act_on_rows(
+            network.layout.address,
+            self.parameters[np.newaxis],
+            None,
+            inputs,
+            memory,
+            flat_actions,
+            self._stream,
+            sample,
+        )
+        actions = network.actions(flat_actions)
+        next_state = (memory,) if network.has_memory else None
+        if is_batch:
+            return actions, next_state
+        return actions[0], next_state
 
     def greedy(self) -> Self:
-        """The same policy, taking the likeliest of its discrete actions in place of a sample."""
-        network = self.network
-        shape: dict[str, Any] = dict(zip(SHAPE, network.shape, strict=True)) | {"samples": False}
-        greedy = Network(network.observation_space, network.action_space, **shape)
-        return type(self)(greedy, self.weights, self.normaliser)
+        """Return the same policy, but taking the likeliest discrete action in place of a sample."""
+        architecture = _architecture_of(self.network) | {"samples": False}
+        network = Network(self.network.observation_space, self.network.action_space, **architecture)
+        return type(self)(network, self.weights, self.normaliser)
 
     def fitted_to(self, network: Network) -> Self:
-        """This policy as one of a learner's network, which has biases and clips its actions.
+        """Convert this policy to a gradient learner's network, so that training can start from it.
 
-        The network may have more inputs, after the policy's, which start with no weight. A tanh on
-        the policy's actions becomes the clip that has the same slope in the middle of their range.
+        A tanh on the policy's actions becomes the clip that has the same slope in the middle of
+        their range. Raises `EvergymError` if the hidden layers differ.
+
+        Args:
+            network: The learner's network, which has biases and clips its actions. It may have
+                more inputs, after the policy's. Those start with zero weights.
         """
         source = self.network
-        if source.recurrent or source.edges is not None:
-            kind = "recurrent network without gates" if source.recurrent else "table"
-            raise EvergymError(f"the policy is a {kind}, and the learner cannot train one")
-        if source.lstm is None and network.lstm is not None:
-            raise EvergymError("the learner has an LSTM, and the policy has none; try ppo")
-        for name in "hidden", "lstm", "relu", "normalised":
-            has, needs = getattr(source, name), getattr(network, name)
-            if has != needs and not (name == "relu" and not source.hidden):
-                raise EvergymError(
-                    f"the policy has {name} = {has}, and the learner {needs}; leave out the "
-                    "network's settings, such as --hidden and --relu, to take the policy's"
-                )
+        _check_convertible(source, network)
         added_inputs = network.num_inputs - source.num_inputs
+
         layers = source.layers(self.weights)
         if not source.biases:
-            layers = [np.pad(layer, [(0, 1), (0, 0)]) for layer in layers]
-        layers[0] = np.insert(layers[0], [source.num_inputs] * added_inputs, 0, axis=0)
+            one_row_below = [(0, 1), (0, 0)]
+            layers = [np.pad(layer, one_row_below) for layer in layers]
+        new_row_positions = [source.num_inputs] * added_inputs
+        layers[0] = np.insert(layers[0], new_row_positions, 0, axis=0)
         weights = np.concatenate(layers, axis=None)
         if not source.clipped:
             weights = ActionScale(source.action_space).weights_to_env(network, weights)
+
         normaliser = self.normaliser
         if normaliser is not None:
-            unscaled = np.repeat([[0], [1]], added_inputs, axis=1)
-            normaliser = np.hstack([normaliser, unscaled], dtype=np.float32)
+            zero_mean_unit_std = np.repeat([[0], [1]], added_inputs, axis=1)
+            normaliser = np.hstack([normaliser, zero_mean_unit_std], dtype=np.float32)
         return type(self)(network, weights, normaliser)
 
     def to_bytes(self, **notes: Any) -> bytes:
-        network = self.network
-        description = {
-            "observation_space": to_json(network.observation_space),
-            "action_space": to_json(network.action_space),
-            **{name: getattr(network, name) for name in SHAPE},
-        }
+        """Return the contents of this policy's file.
+
+        Args:
+            **notes: Further JSON values to keep in the file's header, such as the policy's task.
+        """
         return pack(
-            {**notes, **description, "weights": self.weights, "normaliser": self.normaliser}
+            {
+                **notes,
+                "observation_space": to_json(self.network.observation_space),
+                "action_space": to_json(self.network.action_space),
+                **_architecture_of(self.network),
+                "weights": self.weights,
+                "normaliser": self.normaliser,
+            }
         )
 
     def save(self, path: str | Path) -> None:
@@ -171,12 +238,38 @@ class Policy:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a file that `save` wrote. Raises `EvergymError` if it is damaged or inconsistent."""
         saved = unpack(Path(path))
         try:
-            shape = {name: saved[name] for name in SHAPE if name in saved}
-            shape["normalised"] = saved["normaliser"] is not None
-            seen, actions = (from_json(saved[f"{n}_space"]) for n in ("observation", "action"))
-            network = Network(seen, actions, **shape)
+            architecture = {name: saved[name] for name in ARCHITECTURE if name in saved}
+            architecture["normalised"] = saved["normaliser"] is not None
+            observation_space = from_json(saved["observation_space"])
+            action_space = from_json(saved["action_space"])
+            network = Network(observation_space, action_space, **architecture)
             return cls(network, saved["weights"].astype(np.float32), saved["normaliser"])
-        except _MALFORMED as error:
+        except _MALFORMED_FILE_ERRORS as error:
             raise EvergymError(f"{path} is not a sound policy file: {error}") from None
+
+
+def _architecture_of(network: Network) -> dict[str, Any]:
+    """Return a network's arguments other than the spaces, by name."""
+    return {name: getattr(network, name) for name in ARCHITECTURE}
+
+
+def _check_convertible(source: Network, target: Network) -> None:
+    """Raise `EvergymError` unless a policy's network can become a learner's."""
+    if source.recurrent or source.edges is not None:
+        description = "recurrent network without gates" if source.recurrent else "table"
+        raise EvergymError(f"the policy is a {description}, and the learner cannot train one")
+    if source.lstm is None and target.lstm is not None:
+        raise EvergymError("the learner has an LSTM, and the policy has none; try ppo")
+    for name in "hidden", "lstm", "relu", "normalised":
+        if name == "relu" and not source.hidden:
+            continue  # a linear policy has no activation function
+        source_value = getattr(source, name)
+        target_value = getattr(target, name)
+        if source_value != target_value:
+            raise EvergymError(
+                f"the policy has {name} = {source_value}, and the learner {target_value}; leave "
+                "out the network's settings, such as --hidden and --relu, to take the policy's"
+            )

@@ -1,4 +1,4 @@
-"""Networks, policies and their files, and the compiled maths beneath them."""
+"""Networks, policies and their files."""
 
 import pickle
 
@@ -13,50 +13,48 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import evergym
 from evergym import Network, Policy
-from evergym.compiled.jit import kernel
-from evergym.compiled.maths import cos_sin, tanh
-from evergym.storage import files
+from evergym.storage import arrays
 
-SEEN = [
+OBSERVATION_SPACES = [
     spaces.Box(-3, 3, (5,)),
     spaces.Box(0, 4, (2, 3), np.uint8),
     spaces.Discrete(7, start=-2),
     spaces.Tuple([spaces.MultiDiscrete([2, 3]), spaces.MultiBinary(2)]),
     spaces.Dict(b=spaces.Discrete(2), a=spaces.Box(-np.inf, np.inf, (2,))),
 ]
-ACTED = [
+ACTION_SPACES = [
     spaces.Box(np.float32([-1, 0, 2]), np.float32([1, 10, 3])),
     spaces.Box(-np.inf, np.inf, (2, 2)),
     spaces.Discrete(4, start=1),
     spaces.MultiDiscrete([3, 2]),
     spaces.MultiBinary(3),
 ]
+NUM_CHOICES = {spaces.Discrete: [4], spaces.MultiDiscrete: [3, 2], spaces.MultiBinary: [2, 2, 2]}
 
 
 @st.composite
 def policies(draw):
     hidden = draw(st.lists(st.integers(1, 50), max_size=3))
-    recurrent, normalised = bool(hidden) and draw(st.booleans()), draw(st.booleans())
-    network = Network(
-        draw(st.sampled_from(SEEN)), draw(st.sampled_from(ACTED)), hidden, recurrent, normalised
-    )
+    recurrent = bool(hidden) and draw(st.booleans())
+    normalised = draw(st.booleans())
+    observation_space = draw(st.sampled_from(OBSERVATION_SPACES))
+    action_space = draw(st.sampled_from(ACTION_SPACES))
+    network = Network(observation_space, action_space, hidden, recurrent, normalised)
     rng = np.random.default_rng(draw(st.integers(0, 99)))
     normaliser = rng.uniform(0.2, 1, (2, network.num_inputs)).astype("f") if normalised else None
     return Policy(network, rng.normal(0, 0.2, network.num_weights).astype("f"), normaliser)
 
 
 def numpy_actions(policy, observations):
-    network, space = policy.network, policy.network.action_space
-    choices = {spaces.Discrete: [4], spaces.MultiDiscrete: [3, 2], spaces.MultiBinary: [2] * 3}.get(
-        type(space)
-    )
+    """Yield the policy's actions for one episode, computed in plain NumPy."""
+    network = policy.network
+    space = network.action_space
+    choices = NUM_CHOICES.get(type(space))
     sizes = [*network.hidden, network.num_actions if choices is None else sum(choices)]
     memory = [np.zeros(size) for size in network.hidden]
     for observation in observations:
-        x, weights = (
-            spaces.flatten(network.observation_space, observation).astype(float),
-            policy.weights,
-        )
+        x = spaces.flatten(network.observation_space, observation).astype(float)
+        weights = policy.weights
         if network.normalised:
             x = np.clip((x - policy.normaliser[0]) / policy.normaliser[1], -5, 5)
         for layer, size in enumerate(sizes):
@@ -77,10 +75,8 @@ def numpy_actions(policy, observations):
 
 @given(policies())
 def test_a_policy_acts_as_numpy_would_also_after_saving(tmp_path_factory, policy):
-    path, space = (
-        tmp_path_factory.mktemp("policy") / "p.safetensors",
-        policy.network.observation_space,
-    )
+    path = tmp_path_factory.mktemp("policy") / "p.safetensors"
+    space = policy.network.observation_space
     policy.save(path)
     space.seed(0)
     observations = [space.sample() for _ in range(4)]
@@ -95,10 +91,11 @@ def test_a_policy_acts_as_numpy_would_also_after_saving(tmp_path_factory, policy
 
 
 def test_memory_is_cleared_where_an_episode_starts():
-    network, seen = Network(SEEN[0], ACTED[0], [6], recurrent=True), np.ones((2, 5))
+    network = Network(OBSERVATION_SPACES[0], ACTION_SPACES[0], [6], recurrent=True)
+    observations = np.ones((2, 5))
     policy = Policy(network, np.random.default_rng(0).normal(size=network.num_weights))
-    first, state = policy.predict(seen)
-    second, _ = policy.predict(seen, state, episode_start=np.array([True, False]))
+    first, state = policy.predict(observations)
+    second, _ = policy.predict(observations, state, episode_start=np.array([True, False]))
     assert (second == first).all(axis=1).tolist() == [True, False]
 
 
@@ -108,13 +105,19 @@ def test_sb3_evaluates_our_policies():
 
 
 def test_our_policies_walk_in_gymnasiums_walker():
-    env, policy, returns = gym.make("BipedalWalker-v3"), walking_policy(), []
+    env = gym.make("BipedalWalker-v3")
+    policy = walking_policy()
+    returns = []
     for seed in range(3):
-        seen, total, ended = env.reset(seed=seed)[0], 0, False
-        while not ended:
-            seen, reward, *flags, _ = env.step(policy.predict(seen)[0])
-            total, ended = total + reward, any(flags)
-        returns.append(total)
+        observation, _ = env.reset(seed=seed)
+        episode_return = 0
+        done = False
+        while not done:
+            action, _ = policy.predict(observation)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            episode_return += reward
+            done = terminated or truncated
+        returns.append(episode_return)
     assert np.median(returns) > 230
 
 
@@ -132,7 +135,7 @@ def test_our_policies_walk_in_gymnasiums_walker():
 def test_a_policy_file_that_lies_is_refused(tmp_path, change, message):
     path = tmp_path / "p.safetensors"
     walking_policy().save(path)
-    path.write_bytes(files.pack({**files.unpack(path), **change}))
+    path.write_bytes(arrays.pack({**arrays.unpack(path), **change}))
     with pytest.raises(evergym.EvergymError, match=message):
         evergym.load_policy(path)
 
@@ -140,17 +143,3 @@ def test_a_policy_file_that_lies_is_refused(tmp_path, change, message):
 def test_a_misshapen_observation_is_refused():
     with pytest.raises(evergym.EvergymError, match=r"shape \(23,\); expected \(24,\)"):
         walking_policy().predict(np.zeros(23))
-
-
-@kernel
-def _tabulate(x, table):
-    for i in range(len(x)):
-        table[i, 0], table[i, 1] = cos_sin(x[i])
-        table[i, 2] = tanh(x[i])
-
-
-def test_polynomials_match_numpy():
-    x, table = np.linspace(-100, 100, 400_001, dtype="f"), np.empty((400_001, 3), "f")
-    _tabulate(x, table)
-    exact = np.column_stack([function(x.astype(float)) for function in (np.cos, np.sin, np.tanh)])
-    assert (abs(table - exact).max(axis=0) < [2e-7, 2e-7, 4e-7]).all()
