@@ -1,4 +1,4 @@
-"""Numba decorators with the project's options.
+"""The three decorators that compile a function with Numba: `kernel`, `routine` and `inline`.
 
 Arithmetic is strict (no `fastmath`), so a result is the same on every CPU and in every lane.
 """
@@ -15,14 +15,14 @@ from evergym.core.errors import EvergymError
 
 
 def inline[F: Callable[..., Any]](function: F) -> F:
-    """A small function, merged into its compiled callers. Python cannot call it."""
+    """Compile a small function, to be merged into its compiled callers. Python cannot call it."""
     if numba.config.DISABLE_JIT:
         return cast(F, _Disabled())
     return cast(F, link_only_dispatcher(function, forceinline=True))
 
 
 def routine[F: Callable[..., Any]](function: F) -> F:
-    """A function for compiled callers. Python cannot call it."""
+    """Compile a function for compiled callers, who share one copy of it. Python cannot call it."""
     if numba.config.DISABLE_JIT:
         return cast(F, _Disabled())
     # Numba would inherit `forceinline` from the caller, and the copies double the compile time.
@@ -30,15 +30,19 @@ def routine[F: Callable[..., Any]](function: F) -> F:
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
-    """A function that Python calls. It runs without the GIL, and is cached on disk."""
+    """Compile a function that Python calls. It runs without the GIL, and is cached on disk."""
     if numba.config.DISABLE_JIT:
         return cast(F, _Disabled())
     return cast(F, cached_dispatcher(function, KernelCache(function)))
 
 
 def bind_arguments[R](function: Callable[..., R], *arguments: Any) -> Callable[[], R]:
-    """A kernel with its arguments. Calls skip looking up their types, which takes microseconds."""
-    compiled = function.compile(tuple(map(numba.typeof, arguments)))  # type: ignore[attr-defined]
+    """Return a function that calls a kernel with these arguments.
+
+    Each call then skips looking up the arguments' types, which takes microseconds.
+    """
+    argument_types = tuple(numba.typeof(argument) for argument in arguments)
+    compiled = function.compile(argument_types)  # type: ignore[attr-defined]
     return functools.partial(compiled, *arguments)
 
 

@@ -6,7 +6,8 @@ The public API has no way to:
 - compile a function for linking only, which halves the time to compile the walker;
 - get the address of a kernel's machine code, or the CPU that it is compiled for;
 - find the implementations that `numba.extending.overload` has registered;
-- give a type attributes by name or make it an iterator, as `memory.py` does.
+- give a type attributes by name or make it an iterator, as `struct_types.py` and `structs.py`
+  do.
 
 For this reason pyproject.toml allows one minor release of Numba.
 """
@@ -74,8 +75,11 @@ def link_only_dispatcher(function: Callable[..., Any], forceinline: bool) -> Any
 class Store(Protocol):
     """Keeps a kernel's machine code. `save` follows a `load` that gave None."""
 
-    def load(self, argument_types: tuple[Any, ...]) -> bytes | None: ...
-    def save(self, argument_types: tuple[Any, ...], machine_code: bytes) -> None: ...
+    def load(self, argument_types: tuple[Any, ...]) -> bytes | None:
+        """Return the kernel's machine code, or None if it must be compiled."""
+
+    def save(self, argument_types: tuple[Any, ...], machine_code: bytes) -> None:
+        """Keep newly compiled code."""
 
 
 class _StoreAsCache(NullCache):
@@ -83,7 +87,7 @@ class _StoreAsCache(NullCache):
         self._store = store
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        # Numba's own first loads all of its compiler, which finished code does not need.
+        # Numba's own method first loads all of its compiler, which finished code does not need.
         machine_code = self._store.load(normalize_signature(signature)[0])
         if machine_code is None:
             return None
