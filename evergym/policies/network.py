@@ -224,7 +224,8 @@ class Network:
         """
         weights = np.zeros(self.num_weights, np.float32)
         space = self.action_space
-        if self.biases and isinstance(space, spaces.Box):
+        has_biases = self.biases and self.edges is None
+        if has_biases and isinstance(space, spaces.Box):
             is_bounded = (space.bounded_below & space.bounded_above).ravel()
             nearest_to_zero = np.clip(0, space.low, space.high).ravel()
             output_layer = self.layers(weights)[-1]

@@ -143,3 +143,8 @@ def test_a_policy_file_that_lies_is_refused(tmp_path, change, message):
 def test_a_misshapen_observation_is_refused():
     with pytest.raises(evergym.EvergymError, match=r"shape \(23,\); expected \(24,\)"):
         walking_policy().predict(np.zeros(23))
+
+
+def test_a_table_of_continuous_actions_has_neutral_weights():
+    table = Network(spaces.Box(-1, 1, (2,)), ACTION_SPACES[0], [], edges=[[0], [-0.5, 0.5]])
+    assert table.neutral_weights().tolist() == [0] * (2 * 3 * 3)
