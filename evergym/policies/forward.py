@@ -174,11 +174,11 @@ def _lstm_step(gates: list[float], cell_state: list[float], num_units: int) -> N
 
 
 @inline
-def _activate(values: list[float], num_units: int, use_relu: int) -> None:
+def _activate(layout: Layout, values: list[float], num_units: int) -> None:
     """Apply ReLU or tanh to a layer's pre-activations, in place."""
     for unit in range(0, num_units, PADDING):
         pre_activations = load(values, unit, PADDING)
-        activations = maximum(pre_activations, 0) if use_relu else tanh(pre_activations)
+        activations = maximum(pre_activations, 0) if layout.relu else tanh(pre_activations)
         store(values, unit, activations)
 
 
@@ -207,8 +207,9 @@ def _run_layers(layout: Layout, weights: list[float], memory: list[float]) -> li
         num_units = layout.sizes[layer + 1]
         is_hidden = layer < layout.num_layers - 1
         is_lstm = layer == layout.lstm_layer
-        is_recurrent = is_lstm or (layout.recurrent != 0 and is_hidden)
-        num_rows = input_size + num_units if is_recurrent else input_size
+        num_rows = input_size
+        if is_lstm or (layout.recurrent and is_hidden):
+            num_rows += num_units  # the layer also takes its own last output
         num_columns = LSTM_GATES * num_units if is_lstm else num_units
 
         if layer == 0 and input_size >= _MIN_SPARSE_INPUTS:
@@ -218,7 +219,7 @@ def _run_layers(layout: Layout, weights: list[float], memory: list[float]) -> li
         if is_lstm:
             _lstm_step(y, offset_by(memory, layout.cell_state_offset), num_units)
         elif is_hidden:
-            _activate(y, num_units, layout.relu)
+            _activate(layout, y, num_units)
 
         weights = offset_by(weights, (num_rows + layout.biases) * num_columns)
         x = offset_by(x, input_size)

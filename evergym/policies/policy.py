@@ -181,7 +181,8 @@ class Policy:
 
     def greedy(self) -> Self:
         """Return the same policy, but taking the likeliest discrete action in place of a sample."""
-        architecture = _architecture_of(self.network) | {"samples": False}
+        architecture = _architecture_of(self.network)
+        architecture["samples"] = False
         network = Network(self.network.observation_space, self.network.action_space, **architecture)
         return type(self)(network, self.weights, self.normaliser)
 
