@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from evergym.registry.constructors import make_games, make_sb3_env
     from evergym.registry.environments import environment
     from evergym.registry.wrapper_specs import drift, trial
+    from evergym.rendering.section import Section
     from evergym.reports.report import report
     from evergym.rollout.adaptation import follow
     from evergym.rollout.jobs import Job
@@ -91,6 +92,7 @@ _MODULES = {
     "registry.constructors": ["make_games", "make_sb3_env"],
     "registry.environments": ["environment"],
     "registry.wrapper_specs": ["drift", "trial"],
+    "rendering.section": ["Section"],
     "reports.report": ["report"],
     "rollout.adaptation": ["follow"],
     "rollout.jobs": ["Job"],

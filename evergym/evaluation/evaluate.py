@@ -1,45 +1,44 @@
 """Scores a saved policy on fresh episodes."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.seeding import draw_seeds
 from evergym.core.settings import Seed, Settings
+from evergym.core.task import Suite, Task
 from evergym.evaluation.adaptation import (
-    REPEATS,
+    DEFAULT_REPEATS,
     StrategyChoice,
     choose_strategies,
     compare_strategies,
     greedy,
 )
 from evergym.evaluation.suites import find_suite
+from evergym.policies.policy import Policy
 from evergym.rollout.adaptation import drift_of
-from evergym.rollout.jobs import Job, share_reaching
+from evergym.rollout.jobs import Job, Scores, share_reaching
 from evergym.rollout.rollout import Rollout
 from evergym.runs.bundled import open_run
 from evergym.runs.trainer import mean_return
 
+_DEFAULT_EPISODES = 100
+
 
 class EpisodeSeeds(Settings):
+    """A user's number of episodes and seed, checked."""
+
     episodes: int = Field(ge=1, le=1_000_000)
     seed: Seed
 
     def seeds(self) -> list[int]:
+        """Draw a seed for each episode."""
         return draw_seeds(np.random.default_rng(self.seed), self.episodes)
-
-
-def _statistics(returns: np.ndarray, successes: np.ndarray) -> dict[str, Any]:
-    count = len(returns)
-    return {
-        "mean": mean_return(returns),
-        "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,
-        "median": float(np.median(returns)),
-        "success_rate": float(successes.mean()),
-    }
 
 
 def evaluate(
@@ -56,82 +55,131 @@ def evaluate(
     threads: int | None = None,
     **changes: Any,
 ) -> dict[str, Any]:
-    """Score a run's policy on its own task, or on another, over `episodes` (100) or a `suite`.
+    """Score a run's policy on its own task, on another, or on a suite of tasks.
 
-    An id in place of a run scores the policy that comes with it.
+    Where the environment drifts, this compares the run's strategies instead. Each makes several
+    passes through each held-out sequence.
 
-    A suite is one of the family's, a POET run, or a file from `export_suite`. Where its tests have
-    names, each gets `episodes`.
+    Args:
+        run: A run folder, or an id, for the policy that comes with it.
+        episodes: The number of episodes, 100 by default. In a suite whose tests have names, each
+            test gets this many. Under a drift, it is the length of a pass.
+        suite: The name of one of the family's suites, a POET run, or a file from `export_suite`.
+        policy: The name of one of the run's policies.
+        strategies: Under a drift, the names of some of the run's strategies, or a dict that adds
+            your own.
+        repeats: Under a drift, the number of passes through each sequence, 50 by default.
+        tracking_rate: Under a drift, a learning rate for the "tracking" strategy in place of the
+            run's.
+        deterministic: Whether to take the likeliest actions. Otherwise, a policy or a strategy that
+            sampled its actions in training does so here.
+        seed: The seed of the episodes. The same seed gives the same episodes, on either engine.
+        threads: The number of threads that step the environment.
+        **changes: Changes to the environment: `env` (another id), `task`, single task fields,
+            options such as `engine`, `wrap` and `max_episode_steps`.
 
-    `changes` may be `env` (another id), `task`, single task fields, options such as `engine`,
-    `wrap` and `max_episode_steps`. The same seed gives the same episodes, on either engine.
-
-    Where the environment drifts, each of the run's strategies makes `repeats` (50) passes, of
-    `episodes` each, through each held-out sequence. `strategies` names some of them, or is a dict
-    that adds your own.
-
-    A policy or a strategy that sampled its actions in training does so here, unless
-    `deterministic` asks for the likeliest ones.
+    Returns:
+        The setting of the test and its results, as JSON values.
     """
-    saved = open_run(run)
-    env = saved.environment(policy, held_out=True, **changes)
-    about = {
+    saved_run = open_run(run)
+    env = saved_run.environment(policy, held_out=True, **changes)
+    setting = {
         "env": env.id,
         "policy": policy,
         "task": env.task.model_dump(mode="json", exclude_defaults=True),
         "options": dict(env.options),
     }
-    if drift_of(env) or (strategies, repeats, tracking_rate) != (None, None, None):
+
+    asks_for_drift = any(value is not None for value in (strategies, repeats, tracking_rate))
+    if drift_of(env) or asks_for_drift:
         if suite:
             raise EvergymError(
                 "a suite fixes its tasks, so it cannot follow a drift; try --wrap none"
             )
-        chosen = choose_strategies(saved.strategies(policy, env, tracking_rate), strategies)
-        seed, repeats = (
-            EpisodeSeeds(episodes=1, seed=seed).seed,
-            REPEATS if repeats is None else repeats,
-        )
+        chosen = choose_strategies(saved_run.strategies(policy, env, tracking_rate), strategies)
         if deterministic:
             chosen = {name: greedy(strategy) for name, strategy in chosen.items()}
-        return about | compare_strategies(env, chosen, repeats, episodes, seed, threads)
-    agent = saved.policy(policy).greedy() if deterministic else saved.policy(policy)
-    test, each = None if suite is None else find_suite(suite, env.task), 1
-    has_limit = changes.get("max_episode_steps") is not None
-    if test and (has_limit or (episodes is not None and not test.names)):
+        if repeats is None:
+            repeats = DEFAULT_REPEATS
+        checked_seed = EpisodeSeeds(episodes=1, seed=seed).seed
+        return setting | compare_strategies(env, chosen, repeats, episodes, checked_seed, threads)
+
+    agent = saved_run.policy(policy)
+    if deterministic:
+        agent = agent.greedy()
+    tests = None if suite is None else find_suite(suite, env.task)
+    has_step_limit = changes.get("max_episode_steps") is not None
+    if tests and (has_step_limit or (episodes is not None and not tests.names)):
         raise EvergymError("a suite sets its own episodes and their length")
-    if not test or test.names:
-        each = EpisodeSeeds(episodes=100 if episodes is None else episodes, seed=seed).episodes
-    distinct = test.tasks if test else [env.task]
-    seeds = EpisodeSeeds(episodes=(count := each * len(distinct)), seed=seed).seeds()
-    tasks = [task for task in distinct for _ in range(each)]
-    jobs = [Job(agent, task, seed) for task, seed in zip(tasks, seeds, strict=True)]
+    return setting | _score_policy(agent, env, tests, suite, episodes, seed, threads)
+
+
+def _score_policy(
+    policy: Policy,
+    env: Environment,
+    suite: Suite | None,
+    suite_name: str | PathLike[str] | None,
+    episodes: int | None,
+    seed: int,
+    threads: int | None,
+) -> dict[str, Any]:
+    """Play the environment's task or a suite's tasks, and summarise the episodes."""
+    if suite and not suite.names:
+        episodes = 1
+    elif episodes is None:
+        episodes = _DEFAULT_EPISODES
+    jobs = _make_jobs(policy, suite.tasks if suite else [env.task], episodes, seed)
     rollout = Rollout(env, threads)
-    scores = rollout.run(jobs, test.max_steps if test else None)
-    returns, successes = scores.returns, int(scores.successes.sum())
-    verdict: dict[str, Any] = {}
-    if names := rollout.traits.level_names:
-        verdict = {
-            "mean_level": float(scores.levels.mean()),
-            "level_error": float(scores.levels.std(ddof=1) / count**0.5) if count > 1 else None,
-            "best_level": int(scores.levels.max()),
-            "share_reaching": share_reaching(scores.levels, names),
-        }
-    if test and test.names:
-        rows = zip(
-            test.names, returns.reshape(-1, each), scores.successes.reshape(-1, each), strict=True
-        )
-        verdict |= {"suite": str(suite), "tests": {name: _statistics(*own) for name, *own in rows}}
-    elif test:
-        passed = successes >= test.needed
-        verdict |= {"suite": suite, "successes": successes, "needed": test.needed, "passed": passed}
-    found = _statistics(returns, scores.successes)
-    if errors := [own["standard_error"] for own in verdict.get("tests", {}).values() if each > 1]:
-        found["standard_error"] = float(np.linalg.norm(errors) / len(errors))  # the tests are fixed
-    return {
-        **about,
-        "episodes": count,
-        **found,
+    scores = rollout.run(jobs, suite.max_steps if suite else None)
+
+    results = {
+        "episodes": len(jobs),
+        **_statistics(scores.returns, scores.successes),
         "mean_length": float(scores.lengths.mean()),
-        **verdict,
-        "returns": returns.tolist(),
+    }
+    if level_names := rollout.traits.level_names:
+        results["mean_level"] = float(scores.levels.mean())
+        results["best_level"] = int(scores.levels.max())
+        results["share_reaching"] = share_reaching(scores.levels, level_names)
+    if suite and suite.names:
+        results["suite"] = str(suite_name)
+        results |= _results_by_test(suite.names, scores)
+    elif suite:
+        successes = int(scores.successes.sum())
+        results["suite"] = suite_name
+        results["successes"] = successes
+        results["needed"] = suite.needed
+        results["passed"] = successes >= suite.needed
+    results["returns"] = scores.returns.tolist()
+    return results
+
+
+def _make_jobs(policy: Policy, tasks: Sequence[Task], episodes: int, seed: int) -> list[Job]:
+    """Make `episodes` jobs in a row for each task, every one with a seed of its own."""
+    episodes = EpisodeSeeds(episodes=episodes, seed=seed).episodes
+    seeds = EpisodeSeeds(episodes=episodes * len(tasks), seed=seed).seeds()
+    episode_tasks = [task for task in tasks for _ in range(episodes)]
+    return [Job(policy, task, seed) for task, seed in zip(episode_tasks, seeds, strict=True)]
+
+
+def _results_by_test(names: Sequence[str], scores: Scores) -> dict[str, Any]:
+    """Return the statistics of each named test, and the standard error of the mean of all."""
+    returns = scores.returns.reshape(len(names), -1)
+    successes = scores.successes.reshape(len(names), -1)
+    tests = {name: _statistics(returns[row], successes[row]) for row, name in enumerate(names)}
+    results: dict[str, Any] = {"tests": tests}
+    errors = [statistics["standard_error"] for statistics in tests.values()]
+    if None not in errors:
+        # The tests are fixed and not drawn, so the differences between them are no error.
+        results["standard_error"] = float(np.linalg.norm(errors) / len(errors))
+    return results
+
+
+def _statistics(returns: np.ndarray, successes: np.ndarray) -> dict[str, Any]:
+    count = len(returns)
+    return {
+        "mean": mean_return(returns),
+        "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,
+        "median": float(np.median(returns)),
+        "success_rate": float(successes.mean()),
     }

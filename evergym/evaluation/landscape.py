@@ -1,33 +1,34 @@
-"""A policy's fitness over two of its weights, and over a third in time."""
+"""Measures a policy's fitness over a grid of values for two or three of its weights."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
 from pydantic import Field, model_validator
 
 from evergym.core.errors import EvergymError
 from evergym.core.settings import OneOrMore, Settings
 from evergym.evaluation.evaluate import EpisodeSeeds
+from evergym.evaluation.landscape_drawing import Landscape
 from evergym.policies.policy import Policy
-from evergym.rendering.figures import PICTURE_SUFFIXES, FigureRecorder, save_figure
-from evergym.rendering.film import FILM_SUFFIXES, write_film
+from evergym.rendering.figures import PICTURE_SUFFIXES
+from evergym.rendering.film import FILM_SUFFIXES
 from evergym.rollout.rollout import Rollout
 from evergym.runs.progress import progress_bar
 from evergym.runs.saved import Run
 
-MAX_POINTS = 200_000_000
-_BATCH_NUMBERS, _BATCH_STEPS = 2**21, 2**25  # the most that one rollout holds, and may take
-_FPS = 10
+_MAX_POINTS = 200_000_000
+
+# The grid is played in batches, to bound the memory and the time that each takes.
+_MAX_BATCH_PARAMETERS = 2**21
+_MAX_BATCH_STEPS = 2**25
+_MIN_BATCH_POINTS = 16
 
 
-class Slice(Settings):
-    """Which part of the space of weights to look at."""
+class _Grid(Settings):
+    """The part of the space of weights to look at. The fields are arguments of `landscape`."""
 
     weights: tuple[int, ...] = Field(min_length=2, max_length=3)
     span: Annotated[tuple[Annotated[float, Field(gt=0, le=1e6)], ...], OneOrMore] | None
@@ -40,82 +41,32 @@ class Slice(Settings):
             raise ValueError(f"the weights must differ; got {list(self.weights)}")
         if self.span is not None and len(self.span) not in (1, len(self.weights)):
             raise ValueError("give one span, or one for each weight")
-        if (points := self.size**2 * (self.frames if self.weights[2:] else 1)) > MAX_POINTS:
-            raise ValueError(f"that is {points:,} points; the limit is {MAX_POINTS:,}")
+        num_points = int(np.prod(self.counts()))
+        if num_points > _MAX_POINTS:
+            raise ValueError(f"that is {num_points:,} points; the limit is {_MAX_POINTS:,}")
         return self
 
+    def counts(self) -> list[int]:
+        """Return the number of values to try for each weight."""
+        return [self.size, self.size, self.frames][: len(self.weights)]
+
     def values(self, policy: Policy) -> list[np.ndarray]:
-        """For each weight, the values to try: they are centred on the policy's own."""
-        size = policy.network.num_weights
+        """Return the values to try for each weight, centred on the policy's value."""
+        num_weights = policy.network.num_weights
         for index in self.weights:
-            if not 0 <= index < size:
+            if not 0 <= index < num_weights:
                 raise EvergymError(
-                    f"weight {index} is out of range: the policy has {size:,}, from 0 to {size - 1}"
+                    f"weight {index} is out of range: "
+                    f"the policy has {num_weights:,}, from 0 to {num_weights - 1}"
                 )
-        own = policy.weights[list(self.weights)]
-        usual = float(np.sqrt(np.mean(policy.weights**2))) or 1.0
-        spans = np.broadcast_to(self.span or 2 * np.maximum(abs(own), usual / 4), len(own))
-        counts = self.size, self.size, self.frames
-        return [w + np.linspace(-s, s, n) for w, s, n in zip(own, spans, counts, strict=False)]
-
-
-@dataclass(frozen=True)
-class Landscape:
-    fitness: np.ndarray
-    """Mean returns, by [second weight, first weight]; with a third, by [third, second, first]."""
-
-    values: list[np.ndarray]
-    names: list[str]
-    """For each weight: the values tried, and what it joins."""
-
-    title: str
-    path: Path | None
-
-    def _figure(self) -> tuple[Figure, Any, Any]:
-        pixels, (low, high) = (
-            max(self.fitness.shape[-1], 600),
-            (self.fitness.min(), self.fitness.max()),
-        )
-        # The margins are fixed in pixels, so that no point of the grid is lost.
-        width, height = pixels + 210 + pixels % 2, pixels + 120 + pixels % 2
-        figure = Figure((width / 100, height / 100), 100)
-        axes = figure.add_axes((80 / width, 60 / height, pixels / width, pixels / height))
-        bar = figure.add_axes(((pixels + 96) / width, 60 / height, 20 / width, pixels / height))
-        halves = [(own[1] - own[0]) / 2 for own in self.values[:2]]
-        x, y = ((v[0] - half, v[-1] + half) for v, half in zip(self.values, halves, strict=False))
-        image = axes.imshow(
-            self.fitness.reshape(-1, *self.fitness.shape[-2:])[0],
-            norm=(LogNorm if 0 < 20 * low < high else Normalize)(low, high),
-            extent=(*x, *y),
-            origin="lower",
-            aspect="auto",
-            interpolation="nearest",
-            cmap="magma",
-        )
-        [own] = axes.plot(np.mean(x), np.mean(y), "+", color="deepskyblue", markersize=14, mew=2)
-        axes.set_xlabel(self.names[0], parse_math=False)
-        axes.set_ylabel(self.names[1], parse_math=False)
-        figure.colorbar(image, bar, label="return")
-        figure.text(80 / width, 1 - 24 / height, self.title, fontsize=11, parse_math=False)
-        note = figure.text(
-            80 / width, 1 - 46 / height, "+ marks the saved policy", parse_math=False
-        )
-        return figure, image, (own, note)
-
-    def _frames(self) -> Iterator[np.ndarray]:
-        figure, image, (own, note) = self._figure()
-        camera, third = FigureRecorder(figure, [image, own, note]), self.values[2]
-        for fitness, value in zip(self.fitness, third, strict=True):
-            image.set_data(fitness)
-            note.set_text(f"{self.names[2]} = {value:.3g}; the saved policy has {third.mean():.3g}")
-            yield camera.picture()
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """A picture or, with a third weight, a film."""
-        if self.fitness.ndim == 3:
-            write_film(Path(path).expanduser(), self._frames(), _FPS)
-        else:
-            save_figure(self._figure()[0], Path(path).expanduser())
+        centres = policy.weights[list(self.weights)]
+        root_mean_square = float(np.sqrt(np.mean(policy.weights**2))) or 1.0
+        default_spans = 2 * np.maximum(abs(centres), root_mean_square / 4)
+        spans = np.broadcast_to(self.span or default_spans, len(centres))
+        return [
+            centre + np.linspace(-span, span, count)
+            for centre, span, count in zip(centres, spans, self.counts(), strict=True)
+        ]
 
 
 def landscape(
@@ -135,41 +86,73 @@ def landscape(
 ) -> Landscape:
     """Score a run's policy with two or three of its weights set to each point of a grid.
 
-    Each weight runs `span` either side of its own value, and every point gets the same episodes.
-    The picture or film goes to `out` or, if that is True, to the run's folder. `changes` are as
-    for `evaluate`.
+    Args:
+        run: The run's folder.
+        out: The picture or film to write, or True for one in the run's folder. By default there is
+            none.
+        weights: The indices of the weights to vary. With three, the third varies through a film.
+        span: How far each weight goes either side of its value: one number, or one for each. By
+            default it is twice the weight's size, and at least half the root mean square of all.
+        size: The number of values of the first weight, and of the second.
+        frames: The number of values of the third weight.
+        episodes: The number of episodes at each point. Every point gets the same ones.
+        policy: The name of one of the run's policies.
+        seed: The seed of the episodes.
+        threads: The number of threads that step the environment.
+        progress: Whether to show a progress bar.
+        **changes: Changes to the environment, as for `evaluate`.
     """
-    saved, seeds = Run(run), EpisodeSeeds(episodes=episodes, seed=seed).seeds()
-    asked: dict[str, Any] = {"weights": weights, "span": span, "size": size, "frames": frames}
-    chosen, agent = (
-        Slice(**asked),
-        saved.policy(policy),
-    )
-    values, env = chosen.values(agent), saved.preview(policy, **changes)
-    suffixes = FILM_SUFFIXES if len(values) == 3 else PICTURE_SUFFIXES
-    stem = "-".join(["landscape", *map(str, chosen.weights)])
-    path = saved.output(out, stem, suffixes, dict(env.task).values())
+    saved_run = Run(run)
+    seeds = EpisodeSeeds(episodes=episodes, seed=seed).seeds()
+    unchecked: dict[str, Any] = {"weights": weights, "span": span, "size": size, "frames": frames}
+    grid = _Grid(**unchecked)
+    agent = saved_run.policy(policy)
+    values = grid.values(agent)
+    env = saved_run.preview(policy, **changes)
+    suffixes = FILM_SUFFIXES if len(grid.weights) == 3 else PICTURE_SUFFIXES
+    stem = "-".join(["landscape", *map(str, grid.weights)])
+    path = saved_run.output(out, stem, suffixes, dict(env.task).values())
 
-    rollout, shape = Rollout(env, threads), [len(own) for own in values[::-1]]
-    fitness, tasks = np.empty(np.prod(shape), np.float32), [env.task] * len(seeds)
-    most = min(_BATCH_NUMBERS // len(agent.parameters), _BATCH_STEPS // (env.max_steps or 1))
-    batch = max(most // len(seeds), 16)
-    with progress_bar("landscape", progress) as show:
-        for start in range(0, len(fitness), batch):
-            points = np.arange(start, min(start + batch, len(fitness)))
-            rows = np.tile(agent.weights, (len(points), 1))
-            places = np.unravel_index(points, shape)[::-1]
-            for index, own, place in zip(chosen.weights, values, places, strict=True):
-                rows[:, index] = own[place]
-            fitness[points] = rollout.run_population(agent, rows, tasks, seeds).returns.mean(axis=1)
-            show((points[-1] + 1) / len(fitness), {"steps": rollout.steps})
+    rollout = Rollout(env, threads)
+    fitness = _score_grid(rollout, agent, grid.weights, values, seeds, progress)
 
     names = [
         f"weight {index}: {agent.network.weight_name(index, rollout.traits.observation_names)}"
-        for index in chosen.weights
+        for index in grid.weights
     ]
     title = f"{env.id}, episodes of up to {env.max_steps:,} steps"
-    found = Landscape(fitness.reshape(shape), values, names, title, path)
+    result = Landscape(fitness, values, names, title, path)
     if path:
-        found.save(path)
-    return found
+        result.save(path)
+    return result
+
+
+def _score_grid(
+    rollout: Rollout,
+    policy: Policy,
+    weight_indices: Sequence[int],
+    values: Sequence[np.ndarray],
+    seeds: Sequence[int],
+    progress: bool,
+) -> np.ndarray:
+    """Return the mean return at each point. The first weight varies along the last axis."""
+    shape = [len(weight_values) for weight_values in reversed(values)]
+    fitness = np.empty(np.prod(shape), np.float32)
+    tasks = [rollout.env.task] * len(seeds)
+    max_batch_episodes = min(
+        _MAX_BATCH_PARAMETERS // len(policy.parameters),
+        _MAX_BATCH_STEPS // (rollout.env.max_steps or 1),
+    )
+    batch_size = max(max_batch_episodes // len(seeds), _MIN_BATCH_POINTS)
+
+    with progress_bar("landscape", progress) as show_progress:
+        for start in range(0, len(fitness), batch_size):
+            end = min(start + batch_size, len(fitness))
+            coordinates = np.unravel_index(np.arange(start, end), shape)[::-1]
+            population = np.tile(policy.weights, (end - start, 1))
+            for axis, weight_index in enumerate(weight_indices):
+                population[:, weight_index] = values[axis][coordinates[axis]]
+            scores = rollout.run_population(policy, population, tasks, seeds)
+            fitness[start:end] = scores.returns.mean(axis=1)
+            show_progress(end / len(fitness), {"steps": rollout.steps})
+    return fitness.reshape(shape)

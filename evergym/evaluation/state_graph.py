@@ -1,6 +1,7 @@
-"""The state graph of a saved recurrent policy, from its episodes."""
+"""Builds the state graph of a saved recurrent policy, from its episodes."""
 
 import string
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,35 +12,21 @@ from gymnasium import spaces
 from pydantic import Field
 
 from evergym.core.errors import EvergymError
-from evergym.evaluation.automaton import MAX_STATES, StateGraph, cluster
+from evergym.evaluation.automaton import MAX_STATES, StateGraph
+from evergym.evaluation.clustering import k_means
 from evergym.evaluation.evaluate import EpisodeSeeds
 from evergym.rendering.figures import PICTURE_SUFFIXES
 from evergym.rollout.jobs import Job
 from evergym.rollout.rollout import Rollout
 from evergym.runs.saved import Run
 
-_MAX_NAMED = 6  # entries of a vector that a key spells out
+_MAX_ENTRIES_IN_LEGEND = 6  # of the vector that a letter stands for
 
 
-class Coarseness(EpisodeSeeds):
+class _GraphSettings(EpisodeSeeds):
     episodes: int = Field(ge=1, le=10_000)
     states: int = Field(ge=1, le=MAX_STATES)
-    symbols: int = Field(ge=1, le=26)
-
-
-def _symbols(
-    rows: np.ndarray, names: list[str], letters: str, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, list[str]]:
-    """A letter for each row, by clustering, and a key to the letters."""
-    spread = rows.std(axis=0) + 1e-9
-    centres, labels = cluster(rows / spread, count, rng)
-    centres, key = centres * spread, []
-    for letter, centre in zip(letters, centres, strict=False):
-        telling = np.argsort(-abs(centre - rows.mean(axis=0)) / spread)[:_MAX_NAMED]
-        key.append(
-            f"{letter}: " + ", ".join(f"{names[i]} {centre[i]:.2g}" for i in sorted(telling))
-        )
-    return np.array(list(letters))[labels], key
+    symbols: int = Field(ge=1, le=len(string.ascii_lowercase))
 
 
 def state_graph(
@@ -54,49 +41,103 @@ def state_graph(
     seed: int = 0,
     **changes: Any,
 ) -> StateGraph:
-    """Cluster a recurrent policy's hidden vectors into `states`, and count the moves between them.
+    """Cluster a recurrent policy's hidden vectors into states, and count the moves between them.
 
-    Observations and actions that are not discrete are clustered too, into `symbols`. The picture
-    goes to `out` or, if that is True, to the run's folder. `changes` are as for `evaluate`.
+    Args:
+        run: The run's folder.
+        out: The picture to write, or True for one in the run's folder. By default there is none.
+        states: The most states, besides the start.
+        symbols: The number of clusters for observations and actions that are not discrete.
+        minimise: Whether to merge the states that no inputs tell apart.
+        episodes: The number of episodes to play.
+        policy: The name of one of the run's policies.
+        seed: The seed of the episodes and of the clustering.
+        **changes: Changes to the environment, as for `evaluate`.
     """
-    saved = Run(run)
-    chosen = Coarseness(episodes=episodes, seed=seed, states=states, symbols=symbols)
-    agent = saved.policy(policy)
-    if not (network := agent.network).has_memory:
+    saved_run = Run(run)
+    settings = _GraphSettings(episodes=episodes, seed=seed, states=states, symbols=symbols)
+    agent = saved_run.policy(policy)
+    network = agent.network
+    if not network.has_memory:
         raise EvergymError(
-            f"the policy of {saved.path} has no memory, so it has no states; train with --recurrent"
+            f"the policy of {saved_run.path} has no memory, so it has no states; "
+            "train with --recurrent"
         )
-    env = saved.preview(policy, **changes)
-    path = saved.output(out, "state-graph", PICTURE_SUFFIXES, dict(env.task).values())
-    rollout, rng = Rollout(env), np.random.default_rng(chosen.seed)
-    played = rollout.record([Job(agent, env.task, seed) for seed in chosen.seeds()])
-    seen = np.concatenate([episode.observations[:-1] for episode in played])
-    actions = np.concatenate([episode.actions for episode in played])
+    env = saved_run.preview(policy, **changes)
+    path = saved_run.output(out, "state-graph", PICTURE_SUFFIXES, dict(env.task).values())
 
-    key = [f"{env.id}: arrows show what was observed, and states the usual action"]
-    if isinstance(space := network.observation_space, spaces.Discrete):
-        inputs = seen.argmax(axis=1) + space.start
-    else:
-        names = list(
-            rollout.traits.observation_names or [f"input {i}" for i in range(seen.shape[1])]
-        )
-        inputs, lines = _symbols(seen, names, string.ascii_lowercase, chosen.symbols, rng)
-        key += lines
-    if isinstance(network.action_space, spaces.Discrete):
-        outputs = actions[:, 0].astype(int)
-    elif actions.shape[1] == 1:
-        centres, labels = cluster(actions, chosen.states, rng)
-        outputs = np.array([f"{value:.2f}" for value in centres[:, 0]])[labels]
-    else:
-        names = [f"action {i}" for i in range(actions.shape[1])]
-        outputs, lines = _symbols(actions, names, string.ascii_uppercase, chosen.symbols, rng)
-        key += lines
+    rollout = Rollout(env)
+    recorded = rollout.record([Job(agent, env.task, seed) for seed in settings.seeds()])
+    observations = np.concatenate([episode.observations[:-1] for episode in recorded])
+    actions = np.concatenate([episode.actions for episode in recorded])
 
-    ends = np.cumsum([len(episode.actions) for episode in played])[:-1]
-    heard, said = ([part.tolist() for part in np.split(own, ends)] for own in (inputs, outputs))
-    hidden = [episode.hidden for episode in played]
-    graph = StateGraph.from_sequences(hidden, heard, said, chosen.states, chosen.seed)
-    graph = replace(graph.minimised() if minimise else graph, path=path)
+    rng = np.random.default_rng(settings.seed)
+    inputs, input_legend = _label_observations(
+        observations, network.observation_space, rollout.traits.observation_names, settings, rng
+    )
+    outputs, output_legend = _label_actions(actions, network.action_space, settings, rng)
+
+    episode_ends = np.cumsum([len(episode.actions) for episode in recorded])[:-1]
+    graph = StateGraph.from_sequences(
+        hidden=[episode.hidden for episode in recorded],
+        inputs=[labels.tolist() for labels in np.split(inputs, episode_ends)],
+        outputs=[labels.tolist() for labels in np.split(outputs, episode_ends)],
+        states=settings.states,
+        seed=settings.seed,
+    )
+    if minimise:
+        graph = graph.minimised()
     if path:
-        graph.save(path, "\n".join(key))
-    return graph
+        heading = f"{env.id}: arrows show what was observed, and states the usual action"
+        graph.save(path, "\n".join([heading, *input_legend, *output_legend]))
+    return replace(graph, path=path)
+
+
+def _label_observations(
+    observations: np.ndarray,
+    space: spaces.Space[Any],
+    names: Sequence[str] | None,
+    settings: _GraphSettings,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, list[str]]:
+    """Return a label for each observation, and the lines of a legend if the labels need one."""
+    if isinstance(space, spaces.Discrete):  # recorded as one-hot vectors
+        return observations.argmax(axis=1) + space.start, []
+    names = names or [f"input {index}" for index in range(observations.shape[1])]
+    return _cluster_into_letters(observations, names, string.ascii_lowercase, settings.symbols, rng)
+
+
+def _label_actions(
+    actions: np.ndarray,
+    space: spaces.Space[Any],
+    settings: _GraphSettings,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, list[str]]:
+    """Return a label for each action, and the lines of a legend if the labels need one."""
+    if isinstance(space, spaces.Discrete):
+        return actions[:, 0].astype(int), []
+    if actions.shape[1] == 1:  # one number is short enough to be its own label
+        centres, clusters = k_means(actions, settings.states, rng)
+        labels = np.array([f"{value:.2f}" for value in centres[:, 0]])
+        return labels[clusters], []
+    names = [f"action {index}" for index in range(actions.shape[1])]
+    return _cluster_into_letters(actions, names, string.ascii_uppercase, settings.symbols, rng)
+
+
+def _cluster_into_letters(
+    vectors: np.ndarray,
+    entry_names: Sequence[str],
+    alphabet: str,
+    num_clusters: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, list[str]]:
+    """Return the letter of each vector's cluster, and a line for each letter's unusual entries."""
+    mean = vectors.mean(axis=0)
+    std = vectors.std(axis=0) + 1e-9
+    scaled_centres, clusters = k_means(vectors / std, num_clusters, rng)
+    legend = []
+    for letter, centre in zip(alphabet, scaled_centres * std, strict=False):
+        most_unusual = np.argsort(-abs(centre - mean) / std)[:_MAX_ENTRIES_IN_LEGEND]
+        entries = [f"{entry_names[index]} {centre[index]:.2g}" for index in sorted(most_unusual)]
+        legend.append(f"{letter}: {', '.join(entries)}")
+    return np.array(list(alphabet))[clusters], legend

@@ -1,4 +1,4 @@
-"""A POET run's courses as a test suite, and the file that holds one."""
+"""Finds a test suite by name, and exports a POET run's courses as one."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -16,57 +16,78 @@ from evergym.runs.saved import Run
 from evergym.storage.arrays import FORMAT, check_format
 from evergym.storage.json_files import read_json, write_json
 
-MAX_TESTS, _MAX_FILE_BYTES = 10_000, 50_000_000
+_MAX_TESTS = 10_000
+_MAX_FILE_BYTES = 50_000_000
 
 
 class SuiteFile(Settings):
+    """The contents of a suite's JSON file. `tests` holds each test's task, by its name."""
+
     noun: ClassVar[str] = "key"
 
     env: str = Field(pattern="^[^:]*$")  # with a colon, Gymnasium would import a module
     max_episode_steps: int = Field(ge=1, le=2**62)
-    tests: dict[str, dict[str, Any]] = Field(min_length=1, max_length=MAX_TESTS)
+    tests: dict[str, dict[str, Any]] = Field(min_length=1, max_length=_MAX_TESTS)
     format: int = FORMAT
 
 
 def courses_of(run: Run) -> Mapping[str, Any]:
+    """Return the summary of each course of a POET run, by name, the hardest solved one first."""
     if "courses" not in run.summary:
         raise EvergymError(f"{run.path} is a run of {run.config.algorithm}, which has no courses")
     return {name: run.summary["courses"][name] for name in run.summary["ranking"]}
 
 
-def _of_run(run: Run, unsolved: bool) -> SuiteFile:
-    tests = {name: c["task"] for name, c in courses_of(run).items() if c["solved"] or unsolved}
-    if not tests:
-        raise EvergymError(f"{run.path} solved no course; export-suite --all takes the others")
-    limit = cast(int, run.config.environment().max_steps)  # a run always has one
-    return SuiteFile(env=run.config.env, max_episode_steps=limit, tests=tests)
-
-
 def export_suite(
     run: str | PathLike[str], out: str | Path | None = None, unsolved: bool = False
 ) -> Path:
-    """Write a POET run's solved courses, hardest first, to a JSON file that `evaluate` takes."""
-    saved = Run(run)
-    path = output_file(out or saved.path / "suite.json", [".json"])
-    suite = _of_run(saved, unsolved)
+    """Write a POET run's solved courses, hardest first, to a JSON file that `evaluate` takes.
+
+    Args:
+        run: The run's folder.
+        out: The file to write. By default it is suite.json in the run's folder.
+        unsolved: Whether to include the courses that the run did not solve.
+
+    Returns:
+        The file's path.
+    """
+    saved_run = Run(run)
+    path = output_file(out or saved_run.path / "suite.json", [".json"])
+    contents = _courses_as_suite(saved_run, unsolved)
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_json(path, suite.model_dump())
+    write_json(path, contents.model_dump())
     return path
 
 
 def find_suite(name: str | PathLike[str], task: Task) -> Suite:
-    """One of the task's family, a POET run's solved courses, or a file."""
+    """Return the suite that a user names, for the family of `task`.
+
+    The name is that of one of the family's suites, a POET run's folder, or a suite's file.
+    """
     path = Path(name).expanduser()
     if name in task.suite_names or not path.exists():
         return task.suite(str(name))
-    if path.is_dir():
-        saved = _of_run(Run(path), False)
-    elif path.stat().st_size > _MAX_FILE_BYTES:
+    contents = _courses_as_suite(Run(path), unsolved=False) if path.is_dir() else _read_suite(path)
+    if task_type(full_id(contents.env)) is not type(task):
+        raise EvergymError(f"{path} holds tasks of {contents.env}, which is another family")
+    tasks = [type(task)(**fields) for fields in contents.tests.values()]
+    return Suite(tasks, contents.max_episode_steps, needed=len(tasks), names=list(contents.tests))
+
+
+def _courses_as_suite(run: Run, unsolved: bool) -> SuiteFile:
+    courses = courses_of(run)
+    tests = {
+        name: course["task"] for name, course in courses.items() if course["solved"] or unsolved
+    }
+    if not tests:
+        raise EvergymError(f"{run.path} solved no course; export-suite --all takes the others")
+    step_limit = cast(int, run.config.environment().max_steps)  # a run always has one
+    return SuiteFile(env=run.config.env, max_episode_steps=step_limit, tests=tests)
+
+
+def _read_suite(path: Path) -> SuiteFile:
+    if path.stat().st_size > _MAX_FILE_BYTES:
         raise EvergymError(f"{path} is over {_MAX_FILE_BYTES:,} bytes, too large for a suite")
-    else:
-        check_format((data := read_json(path)).get("format", FORMAT), path)
-        saved = SuiteFile(**data)
-    if task_type(full_id(saved.env)) is not type(task):
-        raise EvergymError(f"{path} holds tasks of {saved.env}, which is another family")
-    tasks = [type(task)(**own) for own in saved.tests.values()]
-    return Suite(tasks, saved.max_episode_steps, len(tasks), list(saved.tests))
+    contents = read_json(path)
+    check_format(contents.get("format", FORMAT), path)
+    return SuiteFile(**contents)

@@ -1,1 +1,1 @@
-"""Pictures: canvases, figures, charts, films, HTML pages and the window."""
+"""Pictures and pages: canvases, figures, charts, films, report sections and the window."""

@@ -1,4 +1,4 @@
-"""What simulators draw with. Importing this loads pygame, and needs no display."""
+"""The pygame tools that simulators draw with. Importing this loads pygame, and needs no display."""
 
 import functools
 import io
@@ -26,23 +26,24 @@ if not getattr(pygame, "IS_CE", False):
 
 
 @functools.cache
-def _loaded(size: int) -> pygame.font.Font:
+def _load_font(size: int) -> pygame.font.Font:
     # Fonts do not outlive `pygame.quit`, which other packages' environments call when they close.
-    pygame.register_quit(_loaded.cache_clear)
-    # From memory, since forked processes would share their place in an open file.
+    pygame.register_quit(_load_font.cache_clear)
+    # The font is read into memory, since forked processes would share their place in an open file.
     content = resources.files(pygame).joinpath(pygame.font.get_default_font()).read_bytes()
     return pygame.font.Font(io.BytesIO(content), int(size * _POINTS_PER_PIXEL))
 
 
 def font(size: int) -> pygame.font.Font:
+    """Return pygame's default font, `size` pixels high."""
     if not pygame.font.get_init():
-        _loaded.cache_clear()
+        _load_font.cache_clear()
         pygame.font.init()
-    return _loaded(size)
+    return _load_font(size)
 
 
 def pixels(canvas: pygame.Surface) -> np.ndarray:
-    """Height × width × RGB, uint8."""
+    """Copy a canvas into a new uint8 array of height × width × RGB."""
     picture = np.empty((canvas.height, canvas.width, 3), np.uint8)
     pygame.image.frombuffer(picture.data, canvas.size, "RGB").blit(canvas)
     return picture

@@ -14,6 +14,7 @@ PICTURE_SUFFIXES = ".png", ".svg", ".pdf"
 
 
 def save_figure(figure: Figure, path: Path) -> None:
+    """Write a figure atomically, in the format of the path's suffix."""
     check_suffix(path, PICTURE_SUFFIXES)
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_replacement(path) as draft:
@@ -21,17 +22,24 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 
 class FigureRecorder:
-    """Takes pictures of a figure, and redraws only the artists that change."""
+    """Turns a figure into the frames of a film, and redraws only the artists that change.
+
+    Args:
+        figure: The figure. All but its changing artists are drawn once, now.
+        changing: The artists that the caller will edit between frames.
+    """
 
     def __init__(self, figure: Figure, changing: Sequence[Artist] = ()) -> None:
-        self.canvas, self.changing = FigureCanvasAgg(figure), changing
+        self._canvas = FigureCanvasAgg(figure)
+        self._changing = changing
         for artist in changing:
-            artist.set_animated(True)
-        self.canvas.draw()
-        self._still = self.canvas.copy_from_bbox(figure.bbox)
+            artist.set_animated(True)  # this leaves it out of the background
+        self._canvas.draw()
+        self._background = self._canvas.copy_from_bbox(figure.bbox)
 
     def picture(self) -> np.ndarray:
-        self.canvas.restore_region(self._still)
-        for artist in self.changing:
-            self.canvas.figure.draw_artist(artist)
-        return np.array(self.canvas.buffer_rgba())[..., :3]
+        """Return the figure as it is now, as a uint8 array of height × width × RGB."""
+        self._canvas.restore_region(self._background)
+        for artist in self._changing:
+            self._canvas.figure.draw_artist(artist)
+        return np.array(self._canvas.buffer_rgba())[..., :3]

@@ -8,13 +8,15 @@ import numpy as np
 from evergym.core.errors import EvergymError
 from evergym.storage.files import atomic_replacement, check_suffix
 
-MAX_GIF_FRAMES = 3000  # a GIF is put together in memory
 FILM_SUFFIXES = ".gif", ".mp4"
+MAX_GIF_FRAMES = 3000  # a GIF is put together in memory
+_GIF_COLOURS = 128
 
 
 def _write_mp4(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
     import imageio.v2 as imageio
 
+    # "faststart" lets a browser begin to play before it has read the whole film.
     options = ["-preset", "veryfast", "-crf", "28", "-movflags", "+faststart"]
     with imageio.get_writer(
         path.resolve(), fps=fps, quality=None, macro_block_size=2, ffmpeg_params=options
@@ -32,13 +34,15 @@ def _write_gif(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
             raise EvergymError(
                 f"a GIF holds at most {MAX_GIF_FRAMES} frames; write an .mp4 instead"
             )
-        images.append(Image.fromarray(picture).quantize(128, Image.Quantize.FASTOCTREE))
+        images.append(Image.fromarray(picture).quantize(_GIF_COLOURS, Image.Quantize.FASTOCTREE))
+    milliseconds = 1000 / fps
     images[0].save(
-        path, save_all=True, append_images=images[1:], duration=1000 / fps, loop=0, optimize=False
+        path, save_all=True, append_images=images[1:], duration=milliseconds, loop=0, optimize=False
     )
 
 
 def write_film(path: Path, pictures: Iterable[np.ndarray], fps: float) -> None:
+    """Write RGB pictures atomically as a film, in the format of the path's suffix."""
     write = _write_gif if check_suffix(path, FILM_SUFFIXES) == ".gif" else _write_mp4
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_replacement(path) as draft:

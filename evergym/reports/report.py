@@ -1,8 +1,7 @@
-"""One self-contained HTML page for a run, or for several side by side."""
+"""Writes one self-contained HTML page for a run, or for several side by side."""
 
-import functools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,142 +10,132 @@ import numpy as np
 
 from evergym.core.errors import EvergymError
 from evergym.evaluation.adaptation import StrategyChoice
-from evergym.evaluation.evaluate import EpisodeSeeds
-from evergym.evaluation.watch import embed_film, record_film
-from evergym.registry.environments import default_task, task_type
 from evergym.rendering import charts
 from evergym.rendering.pages import SUFFIXES, write_page
-from evergym.reports import adaptation as adaptation_report
-from evergym.reports import courses
-from evergym.reports.pooling import interquartile, pooled, seed_groups
-from evergym.rollout.jobs import Job, share_reaching
-from evergym.rollout.rollout import Rollout
+from evergym.rendering.section import Section
+from evergym.reports.adaptation import adaptation_results
+from evergym.reports.pooling import interquartile_mean, pool_curves, seed_groups
+from evergym.reports.sections import render_plugin_sections, render_section
 from evergym.runs.outputs import is_same_file, output_file
 from evergym.runs.saved import Run
 
-_MAX_FILMS = 4
-_TAKES = 9  # a film shows the median of this many episodes
-_LEVEL_TAKES = 500  # or, where there are levels, the best of this many
-
-
-def _film(run: Run, name: str) -> dict[str, Any]:
-    env, policy = run.environment(name), run.policy(name)
-    rollout, shown = Rollout(env), run.preview(name)
-    names, takes = (
-        rollout.traits.level_names,
-        _LEVEL_TAKES if rollout.traits.level_names else _TAKES,
-    )
-    seeds = EpisodeSeeds(episodes=takes, seed=run.config.seed).seeds()
-    scores = rollout.run([Job(policy, env.task, seed) for seed in seeds])
-    film: dict[str, Any] = {"name": name, "takes": takes}
-    if names:  # the highest level, and of those the soonest
-        chosen = int(np.lexsort((scores.lengths, -scores.levels))[0])
-        shares = share_reaching(scores.levels, names).items()
-        film |= {"level": scores.levels[chosen], "shares": shares}
-    else:
-        chosen = int(np.argsort(scores.returns)[takes // 2])
-    film["score"], film["length"] = scores.returns[chosen], scores.lengths[chosen]
-    film["cut"] = shown.max_steps if film["length"] > (shown.max_steps or np.inf) else None
-    with closing(shown.simulator()) as simulator:
-        return film | embed_film(functools.partial(record_film, simulator, policy, [seeds[chosen]]))
-
-
-def _highlights(summary: Mapping[str, Any]) -> list[str]:
-    """The default policy, then the solved courses that hold a record in some number."""
-    solved = {name: c["contains"] for name, c in summary.get("courses", {}).items() if c["solved"]}
-    numbers = [key for key in solved.get(summary["policy"], ()) if not key.endswith("_low")]
-    records = [max(solved, key=lambda name: solved[name][key]) for key in numbers]
-    ranking = [name for name in summary.get("ranking", ()) if name in solved]
-    return list(dict.fromkeys([summary["policy"], *records, *ranking]))[:_MAX_FILMS]
-
-
-def _details(run: Run, curves: Mapping[Any, np.ndarray], drifts: bool) -> dict[str, Any]:
-    summary = run.summary
-    page: dict[str, Any] = {
-        "films": [] if drifts else [_film(run, name) for name in _highlights(summary)],
-        "config": run.folder.config.read_text("utf-8"),
-    }
-    if estimates := summary.get("estimates"):
-        nominal = default_task(run.config.env)
-        page["constants"] = [
-            (name, getattr(nominal, name), value, run.config.task[name])
-            for name, value in estimates.items()
-        ]
-    if "courses" in summary:
-        kind = task_type(run.config.env)
-        solved = [course["contains"] for course in summary["courses"].values() if course["solved"]]
-        page |= {
-            "records": {
-                key: max(numbers[key] for numbers in solved) for key in (solved or [{}])[0]
-            },
-            "levels": courses.level_counts(summary, kind.levels),
-            "tree": courses.family_tree(summary, kind.levels),
-            "transfer_chart": summary.get("transfers") and courses.transfer_chart(summary),
-            "cards": courses.cards(summary, kind, curves),
-        }
-    return page
-
-
-def _pooled_curves(groups: Mapping[str, Sequence[Run]]) -> dict[tuple[str, str], np.ndarray]:
-    found: dict[tuple[str, str], list[np.ndarray]] = {}
-    for name, runs in groups.items():
-        for run in runs:
-            for (metric, entry), points in charts.series(run.metrics).items():
-                if not entry:
-                    found.setdefault((metric, name), []).append(points)
-    return {key: pooled(own) for key, own in found.items()}
-
-
-def _pooled_results(groups: Mapping[str, Sequence[Run]]) -> dict[str, Any]:
-    results = {
-        name: {
-            "seeds": len(runs),
-            **{
-                key: interquartile([run.summary[key] for run in runs])
-                for key in ("score", "steps", "seconds", "mean_level")
-                if key in runs[0].summary
-            },
-        }
-        for name, runs in groups.items()
-    }
-    return {"groups": results if any(len(runs) > 1 for runs in groups.values()) else None}
+_TEMPLATES = Path(__file__).with_name("templates")
+_POOLED_SUMMARY_KEYS = "score", "steps", "seconds", "mean_level"
 
 
 def report(
     *runs: str | PathLike[str], out: str | Path | None = None, strategies: StrategyChoice = None
 ) -> Path:
-    """Write a report, by default to the run's folder or, for several, to comparison.html.
+    """Write a report of one run, or a comparison of several, and return its path.
 
-    Runs that differ only in their seed are pooled.
+    A report of one run includes the sections of its algorithm and its family. In a comparison,
+    runs that differ only in their seed are pooled.
 
-    Where the environment drifts, it compares strategies: `strategies` is as for `evaluate`.
+    Args:
+        *runs: Run folders.
+        out: The HTML file to write. By default it is the run's report.html or, for several runs,
+            comparison.html.
+        strategies: Where the environment drifts, the strategies to compare, as for `evaluate`.
     """
     if not runs:
         raise EvergymError("a report needs at least one run")
-    saved, alone = [Run(run) for run in runs], len(runs) == 1
-    path = Path(out or (saved[0].folder.report if alone else "comparison.html")).expanduser()
-    if not (alone and is_same_file(path, saved[0].folder.report)):
+    saved_runs = [Run(run) for run in runs]
+    path = _output_path(saved_runs, out)
+    for run in saved_runs:
+        if not run.metrics:
+            raise EvergymError(f"{run.path} has not finished an iteration yet; resume it")
+
+    adaptation = adaptation_results(saved_runs, strategies)
+    if len(saved_runs) == 1:
+        _write_run_report(path, saved_runs[0], adaptation)
+    else:
+        _write_comparison(path, saved_runs, adaptation)
+    return path
+
+
+def _output_path(runs: Sequence[Run], out: str | Path | None) -> Path:
+    """Choose and check the file to write. Of a run's files, only its report may be replaced."""
+    is_comparison = len(runs) > 1
+    default = "comparison.html" if is_comparison else runs[0].folder.report
+    path = Path(out or default).expanduser()
+    if is_comparison or not is_same_file(path, runs[0].folder.report):
         output_file(path, SUFFIXES)
-    if empty := [run for run in saved if not run.metrics]:
-        raise EvergymError(f"{empty[0].path} has not finished an iteration yet; resume it")
-    groups = seed_groups(saved)
-    curves = charts.series(saved[0].metrics) if alone else _pooled_curves(groups)
-    metrics: dict[str, dict[str, np.ndarray]] = {}
-    for (metric, entry), points in curves.items():
-        is_noisy = alone and entry
-        metrics.setdefault(metric.replace("_", " "), {})[entry] = (
-            charts.smoothed(points) if is_noisy else points
-        )
-    rivals = () if alone else list(groups)
-    adaptation = adaptation_report.section(saved, strategies)
+    return path
+
+
+def _write_run_report(path: Path, run: Run, adaptation: Mapping[str, Any] | None) -> None:
+    if run.config.origin.module:  # the user need only import that module to get the whole report
+        run.config.check_registered()
+    summary = run.summary
+    drifts = adaptation is not None  # the section on adaptation then has the films
+    sections = render_plugin_sections(run, with_films=not drifts)
+    if not drifts and not any(section.has_films for section in sections):
+        sections.insert(0, render_section(Section("The agent", films=[summary["policy"]]), run))
+
+    usual_label = "mean return, under the drift" if drifts else "mean return, 100 fresh episodes"
+    score_labels = [section.score_label for section in sections if section.score_label]
     write_page(
         path,
-        "report.html",
-        runs=saved,
-        summary=saved[0].summary,
-        name=saved[0].path.resolve().name,
-        curves={title: charts.curves(title, lines, rivals) for title, lines in metrics.items()},
+        _TEMPLATES / "run.html",
+        name=run.path.resolve().name,
+        summary=summary,
+        score_label=score_labels[0] if score_labels else usual_label,
+        sections=sections,
         adaptation=adaptation,
-        **(_details(saved[0], curves, bool(adaptation)) if alone else _pooled_results(groups)),
+        curves=_plot_run_metrics(run),
+        config=run.folder.config.read_text("utf-8"),
     )
-    return path
+
+
+def _write_comparison(
+    path: Path, runs: Sequence[Run], adaptation: Mapping[str, Any] | None
+) -> None:
+    groups = seed_groups(runs)
+    pooled_summaries = {}
+    if any(len(members) > 1 for members in groups.values()):
+        pooled_summaries = {name: _pool_summaries(members) for name, members in groups.items()}
+    write_page(
+        path,
+        _TEMPLATES / "comparison.html",
+        runs=runs,
+        groups=pooled_summaries,
+        adaptation=adaptation,
+        curves=_plot_group_metrics(groups),
+    )
+
+
+def _pool_summaries(runs: Sequence[Run]) -> dict[str, Any]:
+    """Return the number of seeds, and the interquartile mean and interval of each main result."""
+    pooled: dict[str, Any] = {"seeds": len(runs)}
+    for key in _POOLED_SUMMARY_KEYS:
+        if key in runs[0].summary:
+            pooled[key] = interquartile_mean([run.summary[key] for run in runs])
+    return pooled
+
+
+def _plot_run_metrics(run: Run) -> dict[str, str]:
+    """Return a chart of each metric, by its title."""
+    curves: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for (metric, entry), points in charts.series(run.metrics).items():
+        # The entries of a dict share a chart, where their noise would hide one another.
+        curves[_title(metric)][entry] = charts.smoothed(points) if entry else points
+    return {title: charts.plot_curves(title, lines) for title, lines in curves.items()}
+
+
+def _plot_group_metrics(groups: Mapping[str, Sequence[Run]]) -> dict[str, str]:
+    """Return a chart of each metric that is a single number, with a curve for each group."""
+    curves: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    for name, members in groups.items():
+        seed_curves = defaultdict(list)
+        for run in members:
+            for (metric, entry), points in charts.series(run.metrics).items():
+                if not entry:
+                    seed_curves[metric].append(points)
+        for metric, curve_of_each_seed in seed_curves.items():
+            curves[_title(metric)][name] = pool_curves(curve_of_each_seed)
+    names = list(groups)
+    return {title: charts.plot_curves(title, lines, names) for title, lines in curves.items()}
+
+
+def _title(metric: str) -> str:
+    return metric.replace("_", " ")

@@ -24,26 +24,32 @@ def run(tmp_path_factory):
 
 
 def plain_return(policy):
-    env, total, state = gym.make(DOUBLE, velocities=False, max_episode_steps=150), 0, None
-    seen, ended = env.reset()[0], False
+    env = gym.make(DOUBLE, velocities=False, max_episode_steps=150)
+    observation, _ = env.reset()
+    total = 0
+    state = None
+    ended = False
     while not ended:
-        action, state = policy.predict(seen, state)
-        seen, reward, *ends, _ = env.step(action)
-        total, ended = total + reward, any(ends)
+        action, state = policy.predict(observation, state)
+        observation, reward, *ends, _ = env.step(action)
+        total += reward
+        ended = any(ends)
     return total
 
 
 def test_each_point_is_that_policys_return(run):
     changes = {"reward": "survival", "max_episode_steps": 150}
-    found = evergym.landscape(run, weights=(2, 0, 3), span=(3, 1, 0.5), size=5, frames=3, **changes)
+    landscape = evergym.landscape(
+        run, weights=(2, 0, 3), span=(3, 1, 0.5), size=5, frames=3, **changes
+    )
     policy = run.policy()
-    assert found.fitness.shape == (3, 5, 5)
-    assert found.fitness[1, 2, 2] == 150 > found.fitness.min()
-    for (k, j, i), fitness in np.ndenumerate(found.fitness):
+    assert landscape.fitness.shape == (3, 5, 5)
+    assert landscape.fitness[1, 2, 2] == 150 > landscape.fitness.min()
+    for (k, j, i), fitness in np.ndenumerate(landscape.fitness):
         weights = policy.weights.astype(float)
         weights[[2, 0, 3]] += [1.5 * (i - 2), 0.5 * (j - 2), 0.5 * (k - 1)]
         assert fitness == plain_return(replace(policy, weights=weights))
-    assert [name.partition(": ")[2] for name in found.names] == [
+    assert [name.partition(": ")[2] for name in landscape.names] == [
         "angle_2 → h1.0",
         "x → h1.0",
         "last h1.0 → h1.0",
@@ -119,23 +125,29 @@ def test_refusals_come_before_any_work(run, tmp_path, monkeypatch):
 def test_a_counter_minimises_to_its_parity():
     strings = np.random.default_rng(0).integers(2, size=(50, 12))
     hidden = [np.cumsum(string)[:, None] % 6 for string in strings]
-    graph = evergym.StateGraph.from_sequences(hidden, strings, [own[:, 0] % 2 for own in hidden])
+    graph = evergym.StateGraph.from_sequences(
+        hidden, strings, [counts[:, 0] % 2 for counts in hidden]
+    )
     small = graph.minimised()
-    leads = {(small.outputs[s], x): small.outputs[t] for (s, x), t in small.transitions().items()}
+    transitions = {
+        (small.outputs[s], x): small.outputs[t] for (s, x), t in small.transitions().items()
+    }
     assert (graph.num_states, small.num_states) == (7, 3)
-    assert leads == {
+    assert transitions == {
         (s, x): str(int((s == "1") != (x == "1"))) for s in ("start", *"01") for x in "01"
     }
 
 
 def test_the_reber_network_has_become_the_minimal_automaton():
     graph = REBER["learn_graph"](0).minimised()
-    leads, rng, visited = graph.transitions(), random.Random(1), {"T": set(), "P": set()}
+    transitions = graph.transitions()
+    rng = random.Random(1)
+    visited = {"T": set(), "P": set()}
     for string in (REBER["embedded_string"](rng) for _ in range(300)):
         state = 0
         for position, symbol in enumerate(string):
             assert state == 0 or symbol in graph.outputs[state]
-            state = leads[state, symbol]
+            state = transitions[state, symbol]
             if 1 <= position < len(string) - 2:
                 visited[string[1]].add(state)
         assert graph.outputs[state] == "end"

@@ -9,23 +9,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evergym
-from evergym.reports.pooling import interquartile, pooled, seed_groups
+from evergym.reports.pooling import interquartile_mean, pool_curves, seed_groups
 
 
 def test_the_interval_is_that_of_every_possible_resample():
     scores = [1, 2, 4, 100]
-    means = [np.mean(sorted(own)[1:3]) for own in itertools.product(scores, repeat=4)]
-    assert interquartile(scores) == pytest.approx([3, *np.percentile(means, [2.5, 97.5])])
+    means = [np.mean(sorted(resample)[1:3]) for resample in itertools.product(scores, repeat=4)]
+    assert interquartile_mean(scores) == pytest.approx([3, *np.percentile(means, [2.5, 97.5])])
 
 
 @given(st.lists(st.integers(-100, 100), min_size=4, max_size=20))
 def test_an_outlier_does_not_move_the_mean(scores):
     *rest, best = sorted(scores)
-    assert interquartile([*rest, best + 1e9])[0] == pytest.approx(interquartile(scores)[0])
+    assert interquartile_mean([*rest, best + 1e9])[0] == pytest.approx(
+        interquartile_mean(scores)[0]
+    )
 
 
 def test_curves_are_pooled_at_equal_steps_while_all_last():
-    steps, mean, low, high = pooled([np.array([[0, 0], [10, 10]]), np.array([[0, 0], [20, 60]])]).T
+    steps, mean, low, high = pool_curves(
+        [np.array([[0, 0], [10, 10]]), np.array([[0, 0], [20, 60]])]
+    ).T
     assert steps[[0, -1]].tolist() == [0, 10]
     assert np.allclose([mean, low, high], np.outer([2, 1, 3], steps))
 

@@ -13,8 +13,10 @@ def script(monkeypatch, events):
     frames = iter(range(151))
 
     def get():
-        own = {**events, 150: [(pygame.KEYDOWN, "escape")]}.get(next(frames), ())
-        return [pygame.Event(kind, key=pygame.key.key_code(key)) for kind, key in own]
+        key_events = {**events, 150: [(pygame.KEYDOWN, "escape")]}.get(next(frames), ())
+        return [
+            pygame.Event(event_type, key=pygame.key.key_code(key)) for event_type, key in key_events
+        ]
 
     monkeypatch.setattr(pygame.event, "get", get)
 
@@ -27,7 +29,9 @@ def test_time_starts_at_the_first_key_and_keys_act_until_released(
     monkeypatch, env_id, keys, first, then
 ):
     script(monkeypatch, {5: [(pygame.KEYDOWN, key) for key in keys], 8: [(pygame.KEYUP, keys[0])]})
-    env, total, ends = gym.make(env_id).unwrapped, 0, [False]
+    env = gym.make(env_id).unwrapped
+    total = 0
+    ends = [False]
     env.reset(seed=3)
     for step in range(145):
         if not any(ends):
