@@ -1,4 +1,4 @@
-"""Every `import evergym` loads this file, so it names its code and imports none of it."""
+"""Declares the family. Every `import evergym` loads this file, so it only names its code."""
 
 from pathlib import Path
 
@@ -6,9 +6,12 @@ import evergym
 
 family = evergym.Family(
     ids={
-        "example/Puck-v0": evergym.Variant("Steer a puck home through a wind.", {"wind": 0.3}, 150)
+        "example/Puck-v0": evergym.Variant(
+            "Steer a puck home through a wind.", task={"wind": 0.3}, max_episode_steps=150
+        )
     },
     simulator="evergym_puck.puck:Puck",
     task="evergym_puck.puck:PuckTask",
     presets=Path(__file__).with_name("presets.toml"),
+    report="evergym_puck.report:puck_sections",
 )

@@ -1,6 +1,6 @@
 """A bonus, for the PPO learners. It needs evergym's sb3 extra."""
 
-from typing import Any
+from typing import Any, override
 
 from pydantic import Field
 
@@ -10,9 +10,11 @@ import evergym
 class Counts(evergym.Bonus):
     """Rewards rare observations, counted by the signs of random projections."""
 
-    bits: int = Field(12, ge=1, le=20, description="of each observation's code")
+    bits: int = Field(12, ge=1, le=20, description="the length of each observation's hash code")
 
+    @override
     def build(self, num_envs: int, observation_size: int, action_size: int) -> Any:
-        from evergym_puck.tally import Tally  # so that `evergym list` loads no torch
+        # Imported here, so that `evergym list` does not load torch.
+        from evergym_puck.hash_counter import HashCounter
 
-        return Tally(observation_size, self.bits)
+        return HashCounter(observation_size, self.bits)
