@@ -58,7 +58,7 @@ def test_it_uses_only_public_names():
 
 def test_its_own_tests_pass(python):
     out = python("-m", "pytest", "-q", "-p", "no:cacheprovider", EXAMPLE / "test_puck.py")
-    assert "20 passed, 1 skipped" in out
+    assert "24 passed, 1 skipped" in out
 
 
 @pytest.mark.parametrize("first", ["evergym", "evergym_puck.puck"])
