@@ -1,20 +1,23 @@
 """BYOL-Hindsight (Jarrett et al. 2023)."""
 
 import math
+from typing import TYPE_CHECKING, override
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import layer_norm, normalize
 
 from evergym.bonuses.byol import WorldModel
-from evergym.bonuses.settings import BYOLHindsight
 from evergym.learning.layers import mlp
 
-_QUIET = 0.2  # z is mostly noise, and must not drown the belief
+if TYPE_CHECKING:
+    from evergym.bonuses.settings import BYOLHindsight
+
+_HINDSIGHT_SCALE = 0.2  # z is mostly noise, and must not drown the belief
 
 
 class HindsightModel(WorldModel):
-    """The predictor also gets a vector z that has seen the outcome.
+    """A world model whose predictor also gets a hindsight vector z, made from the outcome.
 
     A critic, trained against the generator of z, keeps it independent of the belief and the action.
     So z can explain noise, but nothing that could have been foreseen.
@@ -22,44 +25,76 @@ class HindsightModel(WorldModel):
 
     config: BYOLHindsight
 
-    def add_heads(self) -> list[tuple[nn.Module, float]]:
-        c = self.config
-        self.generator = mlp(c.belief + c.embedding + c.hindsight, c.bonus_width, c.hindsight)
-        self.predictor = mlp(c.belief + c.hindsight, c.bonus_width, c.embedding)
-        # Its score for a pair is the product of their embeddings, so all pairs cost little.
-        self.critic = nn.ModuleList(
-            mlp(n, c.bonus_width, c.hindsight) for n in (c.belief, c.hindsight)
+    @override
+    def add_heads(self) -> None:
+        config = self.config
+        width = config.bonus_width
+        z_size = config.hindsight
+        self.generator = mlp(config.belief + config.embedding + z_size, width, z_size)
+        self.predictor = mlp(config.belief + z_size, width, config.embedding)
+        # The critic's score for a state and a z is the dot product of their embeddings, so that
+        # scoring all pairs costs little.
+        state_encoder = mlp(config.belief, width, z_size)
+        z_encoder = mlp(z_size, width, z_size)
+        self.critic = nn.ModuleList([state_encoder, z_encoder])
+
+    @override
+    def learning_rates(self) -> list[tuple[nn.Module, float]]:
+        learning_rate = self.config.bonus_learning_rate
+        return [
+            (self.generator, learning_rate * self.config.generator_speed),
+            (self.critic, learning_rate),
+            (self, learning_rate),
+        ]
+
+    @override
+    def prediction_losses(self, states: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        detached_states = states.detach()
+        z = self._generate_hindsight(detached_states, targets)
+        predictor_inputs = torch.cat([states, _HINDSIGHT_SCALE * z], dim=1)
+        reconstructions = normalize(self.predictor(predictor_inputs), dim=1)
+        squared_distances = (reconstructions - targets).square().sum(dim=1)
+        reconstruction_errors = squared_distances / self.config.balance
+        # The critic maximises the contrastive term, and the generator minimises it.
+        contrastive, expected_contrastive = self._contrastive_terms(
+            detached_states, _reverse_gradient(z)
         )
-        rate = c.bonus_learning_rate
-        return [(self.generator, rate * c.generator_speed), (self.critic, rate), (self, rate)]
+        return reconstruction_errors - contrastive, reconstruction_errors + expected_contrastive
 
-    def _contrast(self, states: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
-        """How much better the critic rates each row's own z than those of other rows.
+    def _generate_hindsight(self, states: Tensor, targets: Tensor) -> Tensor:
+        noise = torch.randn(len(states), self.config.hindsight, device=states.device)
+        outcomes = targets * math.sqrt(targets.shape[1])  # their entries then have a size of 1
+        z = self.generator(torch.cat([states, outcomes, noise], dim=1))
+        return layer_norm(z, z.shape[1:])
 
-        Also the same on average, over the z that the critic expects there, which is far less noisy.
+    def _contrastive_terms(self, states: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        """Return how much higher the critic scores each state's z than those of other states.
+
+        The second result is that term's expectation over the z that the critic expects for the
+        state, which is far less noisy.
         """
-        count, size = len(z), min(self.config.contrasts, len(z))
-        # Each group takes rows from across the batch. The last is filled up with the first rows.
-        rows = torch.arange(-(-count // size) * size, device=z.device) % count
-        asked, offered = (
-            net(x)[rows].view(size, -1, z.shape[1]).transpose(0, 1)
-            for net, x in zip(self.critic, (states, z), strict=True)
-        )
-        scores = (asked @ offered.mT).log_softmax(dim=2)
-        own, expected = scores.diagonal(dim1=1, dim2=2), (scores.exp() * scores).detach().sum(dim=2)
-        return own.T.flatten()[:count] + math.log(size), expected.T.flatten()[:count] + math.log(
-            size
-        )
+        num_rows, z_size = z.shape
+        group_size = min(self.config.contrasts, num_rows)
+        num_groups = math.ceil(num_rows / group_size)
+        # Each group takes rows from across the batch. The first rows fill up what is left over.
+        rows = torch.arange(num_groups * group_size, device=z.device) % num_rows
 
-    def compare(self, states: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        known, noise = (
-            states.detach(),
-            torch.randn(len(states), self.config.hindsight, device=states.device),
-        )
-        z = self.generator(torch.cat([known, targets * math.sqrt(targets.shape[1]), noise], dim=1))
-        z = nn.functional.layer_norm(z, z.shape[1:])
-        rebuilt = normalize(self.predictor(torch.cat([states, _QUIET * z], dim=1)), dim=1)
-        misses = (rebuilt - targets).square().sum(dim=1) / self.config.balance
-        # The same value with its gradient reversed: the critic climbs what the generator descends.
-        contrast, expected = self._contrast(known, 2 * z.detach() - z)
-        return misses - contrast, misses + expected
+        def to_groups(embeddings: Tensor) -> Tensor:
+            return embeddings[rows].view(group_size, num_groups, z_size).transpose(0, 1)
+
+        def to_rows(grouped: Tensor) -> Tensor:
+            return grouped.T.flatten()[:num_rows]
+
+        state_encoder, z_encoder = self.critic
+        queries = to_groups(state_encoder(states))
+        keys = to_groups(z_encoder(z))
+        log_probs = (queries @ keys.mT).log_softmax(dim=2)
+        matching = log_probs.diagonal(dim1=1, dim2=2)
+        expected = (log_probs.exp() * log_probs).detach().sum(dim=2)
+        log_chance = -math.log(group_size)
+        return to_rows(matching) - log_chance, to_rows(expected) - log_chance
+
+
+def _reverse_gradient(x: Tensor) -> Tensor:
+    """Return the same value, with the sign of its gradient reversed."""
+    return 2 * x.detach() - x

@@ -1,4 +1,4 @@
-"""Mutates tasks for the algorithms that search among them."""
+"""Mutates tasks, for the algorithms that search among them."""
 
 from collections.abc import Sequence
 
@@ -10,42 +10,67 @@ from evergym.rollout.rollout import Rollout
 
 
 class Mutator:
-    """Changes `fields`, by default all that are mutable: `at_once` of them, or with None all."""
+    """Mutates chosen fields of a task, and rejects results that the simulator cannot run.
+
+    Args:
+        rollout: The run's rollout, whose environment gives the first task and checks new ones.
+        fields: The task fields that may change. If it is empty, all mutable fields may.
+        fields_at_once: How many of them `some_fields` draws, or None for all.
+        algorithm_name: The name that an error message gives for whoever asked.
+    """
 
     def __init__(
-        self, rollout: Rollout, fields: Sequence[str], at_once: int | None, user: str
+        self,
+        rollout: Rollout,
+        fields: Sequence[str],
+        fields_at_once: int | None,
+        algorithm_name: str,
     ) -> None:
         task = rollout.env.task
         if not task.mutable:
-            raise EvergymError(f"{user} needs tasks to mutate, and {rollout.env.id} has none")
+            raise EvergymError(
+                f"{algorithm_name} needs tasks to mutate, and {rollout.env.id} has none"
+            )
+        allowed = (*task.mutable, *task.mutable_on_request)
         for name in fields:
-            if name not in (known := (*task.mutable, *task.mutable_on_request)):
-                raise unknown_name_error("task field to mutate", name, known)
-        self.rollout, self.fields, self.at_once = rollout, fields or task.mutable, at_once
-        task.mutate(np.random.default_rng(0), self.fields)  # it may refuse this choice
+            if name not in allowed:
+                raise unknown_name_error("task field to mutate", name, allowed)
+        self.rollout = rollout
+        self.fields = fields or task.mutable
+        self.fields_at_once = fields_at_once
+        # A task may refuse this choice of fields, and should do so before the run begins.
+        task.mutate(np.random.default_rng(0), self.fields)
 
     def some_fields(self, rng: np.random.Generator) -> Sequence[str]:
-        return (
-            rng.permutation(self.fields)[: self.at_once].tolist() if self.at_once else self.fields
-        )
+        """Draw the fields for one mutation."""
+        if not self.fields_at_once:
+            return self.fields
+        drawn: list[str] = rng.permutation(self.fields)[: self.fields_at_once].tolist()
+        return drawn
 
     def __call__(
         self,
         task: Task,
-        some: Sequence[str],
+        fields: Sequence[str],
         times: int,
         rng: np.random.Generator,
         specialise: bool = False,
     ) -> Task | None:
-        """To `specialise`, the fields that `some` leaves out go back to the run's own.
+        """Return a mutated task, or None if the simulator cannot run it.
 
-        None if the simulator cannot run what came of it.
+        Args:
+            task: The parent task.
+            fields: The fields to mutate.
+            times: The number of mutations to apply, one after another.
+            rng: The source of randomness.
+            specialise: Whether the fields that are left out go back to those of the run's task.
         """
         if specialise:
-            first = dict(self.rollout.env.task)
-            task = task.replace(**{name: first[name] for name in self.fields if name not in some})
+            first_values = dict(self.rollout.env.task)
+            left_out = [name for name in self.fields if name not in fields]
+            task = task.replace(**{name: first_values[name] for name in left_out})
         for _ in range(times):
-            task = task.mutate(rng, some)
+            task = task.mutate(rng, fields)
         try:
             self.rollout.check_task(task)
         except EvergymError:

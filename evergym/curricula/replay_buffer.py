@@ -1,4 +1,4 @@
-"""The tasks that are worth replaying, as in prioritised level replay (Jiang et al. 2021)."""
+"""The buffer of tasks in prioritised level replay (Jiang et al. 2021)."""
 
 from typing import Any
 
@@ -8,48 +8,79 @@ from evergym.core.task import Task
 
 
 class TaskBuffer:
-    def __init__(self, size: int, temperature: float, staleness: float) -> None:
-        self.size, self.temperature, self.staleness = size, temperature, staleness
-        self.tasks: list[Task] = []
-        self.scores, self.played = np.zeros(size), np.zeros(size, np.int64)
-        self.draws = 0
-        self._places: dict[Task, int] = {}
-        self._by_rank: np.ndarray | None = None
+    """Keeps the tasks with the highest scores, and samples them by score and by staleness.
 
-    def chances(self) -> np.ndarray:
-        """Of being drawn: a mix of a power of the score's rank, and the draws since its last."""
+    Args:
+        capacity: The most tasks that it holds.
+        temperature: The paper's β. The lower it is, the more the highest ranks are favoured.
+        staleness: The paper's staleness coefficient: the weight of the time since a task was last
+            sampled, against that of its score.
+    """
+
+    def __init__(self, capacity: int, temperature: float, staleness: float) -> None:
+        self.capacity = capacity
+        self.temperature = temperature
+        self.staleness = staleness
+        self.tasks: list[Task] = []
+        self.scores = np.zeros(capacity)
+        self.num_samples = 0
+        self.last_sampled = np.zeros(capacity, np.int64)
+        """The value of `num_samples` when each task was last sampled, or added."""
+
+        self._indices: dict[Task, int] = {}
+        self._score_probabilities: np.ndarray | None = None  # cached until a score changes
+
+    def probabilities(self) -> np.ndarray:
+        """Return each task's probability of being sampled."""
         count = len(self.tasks)
-        if self._by_rank is None:
+        if self._score_probabilities is None:
             scores = self.scores[:count]
             ranks = 1 + np.searchsorted(np.sort(-scores), -scores)  # ties share the better rank
-            self._by_rank = (weights := ranks ** (-1 / self.temperature)) / weights.sum()
-        ages = self.draws - self.played[:count]
-        by_age = ages / ages.sum() if ages.any() else np.full(count, 1 / count)
-        return np.asarray((1 - self.staleness) * self._by_rank + self.staleness * by_age)
+            weights = ranks ** (-1 / self.temperature)
+            self._score_probabilities = weights / weights.sum()
+        by_score = self._score_probabilities
+        ages = self.num_samples - self.last_sampled[:count]
+        by_staleness = ages / ages.sum() if ages.any() else np.full(count, 1 / count)
+        return np.asarray((1 - self.staleness) * by_score + self.staleness * by_staleness)
 
-    def draw(self, rng: np.random.Generator) -> Task:
-        bounds = self.chances().cumsum()
-        place = int(np.searchsorted(bounds, rng.random() * bounds[-1]))
-        self.draws += 1
-        self.played[place] = self.draws
-        return self.tasks[place]
+    def sample(self, rng: np.random.Generator) -> Task:
+        """Draw a task to replay, which is then no longer stale."""
+        cumulative = self.probabilities().cumsum()
+        index = int(np.searchsorted(cumulative, rng.random() * cumulative[-1]))
+        self.num_samples += 1
+        self.last_sampled[index] = self.num_samples
+        return self.tasks[index]
 
-    def offer(self, task: Task, score: float) -> None:
-        """A task that it holds takes the score. Another may push out the one with the lowest."""
-        if (place := self._places.get(task)) is None:
-            if (place := len(self.tasks)) == self.size:
-                place = int(self.scores.argmin())
-                if score <= self.scores[place]:
+    def update(self, task: Task, score: float) -> None:
+        """Record a task's latest score.
+
+        In a full buffer, a new task replaces the one with the lowest score, if it beats that score.
+        """
+        index = self._indices.get(task)
+        if index is None:
+            if len(self.tasks) < self.capacity:
+                index = len(self.tasks)
+                self.tasks.append(task)
+            else:
+                index = int(self.scores.argmin())
+                if score <= self.scores[index]:
                     return
-                del self._places[self.tasks[place]]
-            self.tasks[place : place + 1], self._places[task] = [task], place
-            self.played[place] = self.draws
-        self.scores[place], self._by_rank = score, None
+                del self._indices[self.tasks[index]]
+                self.tasks[index] = task
+            self._indices[task] = index
+            self.last_sampled[index] = self.num_samples
+        self.scores[index] = score
+        self._score_probabilities = None
 
     def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("scores", "played", "draws")}
+        """Return all that a checkpoint needs but the tasks, which the caller saves."""
+        return {"scores": self.scores, "played": self.last_sampled, "draws": self.num_samples}
 
     def restore(self, state: dict[str, Any], tasks: list[Task]) -> None:
-        vars(self).update(state)
-        self.tasks, self._by_rank = tasks, None
-        self._places = {task: place for place, task in enumerate(tasks)}
+        """Continue from what `state` gave, and the tasks that the buffer then held."""
+        self.scores = state["scores"]
+        self.last_sampled = state["played"]
+        self.num_samples = state["draws"]
+        self.tasks = tasks
+        self._indices = {task: index for index, task in enumerate(tasks)}
+        self._score_probabilities = None

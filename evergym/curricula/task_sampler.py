@@ -1,7 +1,7 @@
 """The wrapper that gives each episode a task from a curriculum."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, override
 
 import numpy as np
 
@@ -10,25 +10,49 @@ from evergym.core.task import Task
 from evergym.core.wrapper import Wrapper
 
 
-class TaskSampler(Wrapper):
-    def __init__(self, inner: Simulator, deal: Callable[[], Task]) -> None:
-        super().__init__(inner)
-        self.deal, self.dealt = deal, list(inner.tasks)
-        self.ticks = 0
-        self.endings: list[tuple[int, int, Task]] = []
-        """For each reset: the `ticks` by then, the lane, and the task that it had."""
+class EpisodeEnd(NamedTuple):
+    """The record of a lane's reset."""
 
+    step: int
+    """The number of steps since the log was cleared."""
+
+    lane: int
+    task: Task
+    """The task that the lane had until then."""
+
+
+class TaskSampler(Wrapper):
+    """Calls `sample_task` whenever a lane is reset, and logs which task each episode had."""
+
+    def __init__(self, inner: Simulator, sample_task: Callable[[], Task]) -> None:
+        super().__init__(inner)
+        self.sample_task = sample_task
+        self.current_tasks = list(inner.tasks)
+        self.episode_ends: list[EpisodeEnd] = []
+        self._num_steps = 0
+
+    def clear_log(self) -> None:
+        """Forget the episodes that have ended, and count steps from 0 again."""
+        self.episode_ends = []
+        self._num_steps = 0
+
+    @override
     def advance(self, orders: np.ndarray, actions: np.ndarray | None) -> None:
-        if RESET in (given := orders.tobytes()):
+        order_bytes = orders.tobytes()  # quicker to search than the array
+        if RESET in order_bytes:
             for lane in lanes_with_order(RESET, orders):
-                self.endings.append((self.ticks, lane, self.dealt[lane]))
-                self.dealt[lane] = self.deal()
-                self.inner.set_task(lane, self.dealt[lane])
-        self.ticks += STEP in given
+                ended_task = self.current_tasks[lane]
+                self.episode_ends.append(EpisodeEnd(self._num_steps, lane, ended_task))
+                self.current_tasks[lane] = self.sample_task()
+                self.inner.set_task(lane, self.current_tasks[lane])
+        if STEP in order_bytes:
+            self._num_steps += 1
         self.inner.advance(orders, actions)
 
+    @override
     def state(self) -> dict[str, Any] | None:
         return self.inner.state()
 
+    @override
     def restore(self, state: dict[str, Any]) -> None:
         self.inner.restore(state)

@@ -11,7 +11,7 @@ from evergym.core.spaces import map_arrays
 
 
 def check_device(name: str) -> None:
-    """Stable-Baselines3 would fall back on the CPU without a word."""
+    """Refuse a device that torch cannot use. Stable-Baselines3 would silently use the CPU."""
     try:
         torch.zeros(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError) as error:
@@ -21,21 +21,22 @@ def check_device(name: str) -> None:
         ) from None
 
 
-def arrays(state: Any) -> Any:
-    """Tensors, in dicts and tuples, as arrays to save."""
-    return map_arrays(lambda tensor: tensor.detach().cpu().numpy(), state)
+def to_arrays(tensors: Any) -> Any:
+    """Convert a tensor, or dicts and tuples of them, to NumPy. On the CPU they share memory."""
+    return map_arrays(lambda tensor: tensor.detach().cpu().numpy(), tensors)
 
 
-def tensors(saved: Any, device: str) -> Any:
-    return map_arrays(lambda array: torch.tensor(array, device=device), saved)
+def to_tensors(arrays: Any, device: str) -> Any:
+    """Copy an array, or dicts and tuples of them, to tensors on `device`."""
+    return map_arrays(lambda array: torch.tensor(array, device=device), arrays)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Torch's idle threads spin, on cores that the environments need."""
-    before = torch.get_num_threads()
+    """Limit torch to one thread. Its idle threads spin, on cores that the environments need."""
+    num_threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(num_threads)

@@ -1,4 +1,4 @@
-"""Control of the global random streams that torch and Stable-Baselines3 draw on."""
+"""Control of the global random generators that torch and Stable-Baselines3 draw on."""
 
 import random
 from collections.abc import Iterator
@@ -9,18 +9,19 @@ import torch
 
 
 @contextmanager
-def seeded(rng: np.random.Generator) -> Iterator[None]:
-    """Inside, they follow from `rng`. Afterwards, they are as they were."""
-    seed, numpy_state, python_state = (
-        int(rng.integers(2**32)),
-        np.random.get_state(),
-        random.getstate(),
-    )
-    devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with torch.random.fork_rng(devices):
+def seed_globally(rng: np.random.Generator) -> Iterator[None]:
+    """Seed torch's and NumPy's global generators from `rng`, for the length of a block.
+
+    Afterwards they are as they were, and so is Python's `random`.
+    """
+    seed = int(rng.integers(2**32))
+    numpy_state = np.random.get_state()
+    python_state = random.getstate()
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)
-        for device in devices:
-            torch.cuda.default_generators[device].manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
         np.random.seed(seed)
         try:
             yield

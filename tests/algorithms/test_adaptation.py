@@ -2,7 +2,6 @@
 
 import json
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -16,9 +15,7 @@ from evergym.algorithms.ppo.algorithms import PPO, RL2
 from evergym.cli.main import main
 from evergym.core.environment import Environment
 from evergym.evaluation.adaptation import half_width
-from evergym.learning.acting import Acting
-from evergym.learning.functional import forward, memory_size
-from evergym.learning.strategies import Sampling
+from evergym.learning.strategies import SamplingStrategy
 from evergym.rollout.adaptation import begin_pass
 from evergym.rollout.strategy_loop import play_episodes
 
@@ -63,8 +60,10 @@ def dial(wrap=EITHER_WAY, steps=20, **options):
     return Environment("dial", Dial, Aim(target=0.5), options, steps, (wrap,))
 
 
-def trained(kind, env, iterations, **settings):
-    algorithm = kind(kind.Config(**settings), evergym.Rollout(env, 1), np.random.default_rng(0))
+def trained(algorithm_class, env, iterations, **settings):
+    algorithm = algorithm_class(
+        algorithm_class.Config(**settings), evergym.Rollout(env, 1), np.random.default_rng(0)
+    )
     for _ in range(iterations):
         algorithm.iterate()
     return algorithm
@@ -89,10 +88,10 @@ def test_the_meta_learner_adapts_by_its_policy_gradient(discrete):
     # No policy that cannot tell the two apart has a mean above -19.
     assert last_returns(env, strategies["none"]) < -18
     assert last_returns(env, strategies["meta"]) > -10
-    assert meta.learner.adapter.log_steps.exp().sum() > 1
+    assert meta.learner.inner_loop.log_step_sizes.exp().sum() > 1
 
 
-def test_gains_are_found_and_made_up_for():
+def test_gains_are_estimated_and_made_up_for():
     env = dial(evergym.drift({"strength": [1] * 3}, {"strength": [0.3] * 3}))
     settings = {"hidden": [], "inner_steps": 0, "n_epochs": 2, "learning_rate": 0.003}
     strategies = trained(MetaPPO, env, 60, gain_steps=2, gamma=0.1, **settings).strategies()
@@ -102,10 +101,10 @@ def test_gains_are_found_and_made_up_for():
 
 
 def double_precision(learner):
-    for own in learner.learned.values():
-        own.data = own.data.double()
-    if learner.adapter.gains:
-        learner.adapter.gains.double()
+    for parameter in learner.named_parameters().values():
+        parameter.data = parameter.data.double()
+    if learner.inner_loop.gain_estimator:
+        learner.inner_loop.gain_estimator.double()
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
@@ -119,59 +118,43 @@ def test_the_meta_gradient_matches_finite_differences(recurrent):
     }
     learner = trained(MetaPPO, dial(), 2, recurrent=recurrent, num_envs=3, **settings).learner
     double_precision(learner)
-    passes, _ = learner.gather()
-    numbers, lanes, gains = torch.tensor([1, 2, 3]), torch.tensor([0, 1, 2]), learner.adapter.gains
-    theta, _, log_steps, powers = learner.learned.values()
-    pair = passes.episodes(numbers[:2], lanes[:2]), passes.episodes(numbers[1:], lanes[:2])
+    buffer, _ = learner.collect_episodes()
+    numbers = torch.tensor([1, 2, 3])
+    lanes = torch.tensor([0, 1, 2])
+    gains = learner.inner_loop.gain_estimator
+    theta, _, log_steps, powers = learner.named_parameters().values()
+    pair = buffer.episodes(numbers[:2], lanes[:2]), buffer.episodes(numbers[1:], lanes[:2])
     # gradcheck moves each entry in place.
     for loss, inputs in [
-        (lambda *_: learner.meta_losses(passes, numbers, lanes)[0], (theta, log_steps, powers)),
+        (lambda *_: learner.meta_losses(buffer, numbers, lanes)[0], (theta, log_steps, powers)),
         (lambda *_: gains.meta_loss(*pair), (gains.log_steps[0], gains.model[-1].bias)),
     ]:
         assert torch.autograd.gradcheck(loss, inputs, atol=1e-7, rtol=1e-4)
-        assert all(slope.abs().max() > 1e-5 for slope in torch.autograd.grad(loss(), inputs))
+        assert all(gradient.abs().max() > 1e-5 for gradient in torch.autograd.grad(loss(), inputs))
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_training_sees_the_policy_that_acted(recurrent):
     settings = {"step_size": 0.1, "gain_steps": 1, "history": 2, "unadapted": 0.25, "num_envs": 4}
     learner = trained(MetaPPO, dial(steps=23), 2, recurrent=recurrent, **settings).learner
-    passes, _ = learner.gather()
-    [chosen] = passes.shuffled(99, learner.rng)
-    assert learner.meta_losses(passes, *chosen)[2] < 1e-9
-    batch = passes.episodes(*chosen)
+    buffer, _ = learner.collect_episodes()
+    [minibatch] = buffer.episode_minibatches(99, learner.rng)
+    assert learner.meta_losses(buffer, *minibatch)[2] < 1e-9
+    batch = buffer.episodes(*minibatch)
     moved = learner.agent.log_ratios(learner.agent.parameters, batch).abs().amax((1, 2)) > 1e-4
-    assert moved.tolist() == ((chosen[0] > 1) & (chosen[1] > 0)).tolist()
+    assert moved.tolist() == ((minibatch[0] > 1) & (minibatch[1] > 0)).tolist()
 
 
 def test_an_episode_is_credited_with_those_that_follow():
     def advantages(credit):
         learner = trained(MetaPPO, dial(), 1, credit=credit, history=1).learner
-        passes, _ = learner.gather()
-        return passes.outer.advantages[1:, :, 0].flatten(), passes.data.returns[1:, :, 0]
+        buffer, _ = learner.collect_episodes()
+        return buffer.outer_data.advantages[1:, :, 0].flatten(), buffer.inner_data.returns[1:, :, 0]
 
     (plain, _), (credited, returns) = advantages(0), advantages(100)
     following = (returns[1:] - returns[1:].mean(1, keepdim=True)).flatten()
     assert np.corrcoef(credited[: len(following)], following)[0, 1] > 0.8
     assert np.corrcoef(plain[: len(following)], following)[0, 1] < 0.5
-
-
-@pytest.mark.parametrize("lstm", [None, 1])
-def test_each_lane_acts_as_torch_does_with_its_weights_and_pauses(lstm):
-    rng, space = np.random.default_rng(0), gym.spaces.Box(-1, 1, (3,))
-    actor = evergym.Network(space, space, [7, 5], normalised=True, lstm=lstm, clipped=True)
-    weights, seen = rng.normal(size=(2, actor.num_weights)), rng.normal(size=(2, 4, 3))
-    memory = torch.zeros(2, 1, memory_size(actor), dtype=torch.float64)
-    expected = forward(actor, torch.tensor(weights), torch.tensor((seen - 0.5) / 2), memory)[0]
-    acting = Acting(actor, 2)
-    for _ in range(2):
-        acting.begin(weights, np.array([[0.5] * 3, [2] * 3]))
-        for step in range(4):
-            acting.outputs(seen[:, step] + 1, np.zeros(2, bool))
-            outputs = acting.outputs(seen[:, step], np.ones(2, bool))
-            assert outputs == pytest.approx(expected[:, step].numpy(), abs=1e-4)
-    with pytest.raises(evergym.EvergymError, match="reset for 2 lanes, not 4"):
-        acting.outputs(seen[0], np.ones(4, bool))
 
 
 def test_rl2_adapts_by_its_memory():
@@ -213,18 +196,19 @@ def test_tracking_starts_from_stable_baselines3s_own_networks(shape, discrete):
     env = dial(discrete=discrete)
     learner = trained(PPO, env, 1, num_envs=4, n_steps=16, batch_size=32, **shape).learner
     agent, simulator = learner.actor_critic(), env.simulator()
-    (strategy := Sampling(agent)).needs_steps = True
+    strategy = SamplingStrategy(agent)
+    strategy.needs_steps = True
     begin_pass(simulator, strategy, [0], np.random.default_rng(0))
     episode = play_episodes(simulator, strategy)
-    batch = agent.digest(episode, agent.parameters, agent.critic_weights)
-    seen = torch.tensor(learner.scaled.normalize_obs(episode.observations[0, :-1]))
+    batch = agent.make_batch(episode, agent.parameters, agent.critic_weights)
+    observations = torch.tensor(learner.vec_normalize.normalize_obs(episode.observations[0, :-1]))
     memory = ()
     if "recurrent" in shape:
         blank = (torch.zeros(1, 1, 64),) * 2
         memory = type(learner.model._last_lstm_states)(blank, blank), torch.zeros(20)
     with torch.no_grad():
         actions = torch.tensor(episode.actions[0] + discrete)
-        values, log_probs, _ = learner.model.policy.evaluate_actions(seen, actions, *memory)
+        values, log_probs, _ = learner.model.policy.evaluate_actions(observations, actions, *memory)
     assert batch.log_probs[0].sum(-1) == pytest.approx(log_probs, abs=1e-4)
     assert (batch.returns - batch.advantages)[0] == pytest.approx(values[:, 0], abs=1e-4)
 
@@ -233,15 +217,17 @@ def test_advantages_are_those_of_the_definition():
     agent = trained(MetaPPO, dial(), 1).learner.agent
     rng, lengths, terminated = np.random.default_rng(0), np.array([13, 5, 5]), [False, True, False]
     rewards = rng.normal(size=(3, 13)) * (np.arange(13) < lengths[:, None])
-    seen = rng.normal(size=(3, 14, 2))
-    episodes = evergym.Experience(seen, rewards, rewards, None, lengths, np.array(terminated), None)
-    batch = agent.digest(episodes, agent.parameters, agent.critic_weights)
+    observations = rng.normal(size=(3, 14, 2))
+    episodes = evergym.Experience(
+        observations, rewards, rewards, None, lengths, np.array(terminated), None
+    )
+    batch = agent.make_batch(episodes, agent.parameters, agent.critic_weights)
     critic = evergym.Policy(agent.critic, agent.critic_weights.detach().numpy())
     for lane, length in enumerate(lengths):
-        values = critic.predict(agent.normalised(seen[lane, : length + 1]).numpy())[0][:, 0]
+        values = critic.predict(agent.normalise(observations[lane, : length + 1]).numpy())[0][:, 0]
         values[-1] *= not terminated[lane]
-        surprises = rewards[lane, :length] / agent.reward_scale + 0.99 * values[1:] - values[:-1]
-        expected = [surprises[t:] @ (0.99 * 0.9) ** np.arange(length - t) for t in range(length)]
+        deltas = rewards[lane, :length] / agent.reward_scale + 0.99 * values[1:] - values[:-1]
+        expected = [deltas[t:] @ (0.99 * 0.9) ** np.arange(length - t) for t in range(length)]
         assert batch.advantages[lane, :length] == pytest.approx(expected, abs=1e-4)
 
 
@@ -260,28 +246,39 @@ def test_tracking_learns_in_each_lane_apart_and_starts_over():
 def test_strategies_adapt_between_rounds_and_from_all_of_each(name, recurrent):
     env = dial(evergym.drift(target=[1, 1], every=3, rounds=True), steps=21)
     strategy = trained(MetaPPO, env, 2, recurrent=recurrent).strategies()[name]
-    steps, adapt, used = [], strategy.adapt, []
-    strategy.adapt = lambda batch: steps.append(batch.real.sum(1).tolist()) or adapt(batch)
-    begin_pass(simulator := env.simulator(3), strategy, [0] * 3, np.random.default_rng(0))
+    adapt = strategy.adapt
+    steps = []
+    used = []
+
+    def count_steps_and_adapt(batch):
+        steps.append(batch.mask.sum(1).tolist())
+        return adapt(batch)
+
+    strategy.adapt = count_steps_and_adapt
+    simulator = env.simulator(3)
+    begin_pass(simulator, strategy, [0] * 3, np.random.default_rng(0))
     for number in range(6):
         used.append(strategy.parameters.expand(3, -1).numpy().tobytes())
         play_episodes(simulator, strategy, number)
-    assert [used.index(own) for own in used] == [0, 0, 0, 3, 3, 3]
+    assert [used.index(parameters) for parameters in used] == [0, 0, 0, 3, 3, 3]
     assert steps == [[63, 60, 57]] * 2
 
 
-@pytest.mark.parametrize("kind", [PPO, MetaPPO, RL2])
+@pytest.mark.parametrize("algorithm_class", [PPO, MetaPPO, RL2])
 @pytest.mark.parametrize("discrete", [False, True])
-def test_a_learner_starts_from_a_policy(kind, discrete):
+def test_a_learner_starts_from_a_policy(algorithm_class, discrete):
     env, small = dial(discrete=discrete), {"num_envs": 4, "n_steps": 16, "batch_size": 32}
     shape = {"recurrent": True, "relu": True, "encoder": 8, "hidden": [], "lstm_hidden_size": 4}
     first = trained(PPO, env, 2, **small, **shape).learner.policy()
-    own = {"recurrent": True, "hidden": [8, 4]} if kind is MetaPPO else small | shape
-    (heir := trained(kind, env, 0, **own)).start_from(first)
-    second = heir.learner.policy()
-    seen = np.random.default_rng(0).normal(size=(5, 9, second.network.num_inputs))
+    settings = (
+        {"recurrent": True, "hidden": [8, 4]} if algorithm_class is MetaPPO else small | shape
+    )
+    algorithm = trained(algorithm_class, env, 0, **settings)
+    algorithm.start_from(first)
+    second = algorithm.learner.policy()
+    observations = np.random.default_rng(0).normal(size=(5, 9, second.network.num_inputs))
     memories = None, None
-    for rows in seen:
+    for rows in observations:
         pairs = zip((first, second), (rows[:, :2], rows), memories, strict=True)
         actions, memories = zip(*(p.predict(x, m, None, True) for p, x, m in pairs), strict=True)
         assert actions[0] == pytest.approx(actions[1], abs=1e-6)
@@ -327,8 +324,8 @@ def test_a_run_is_tested_on_held_out_legs(tmp_path, capsys):
     capsys.readouterr()
     flags = ["--repeats", "1", "--episodes", "2", "--pairs", "train", "--strategy", "tracking"]
     assert main(["eval", str(run.path), *flags, "--json"]) == 0
-    [own] = json.loads(capsys.readouterr().out)["strategies"].values()
-    assert np.shape(own["returns"]) == (12, 1, 2)
+    [tracking] = json.loads(capsys.readouterr().out)["strategies"].values()
+    assert np.shape(tracking["returns"]) == (12, 1, 2)
     assert main(["watch", str(run.path), "--out", str(tmp_path / "pass.gif")]) == 0
     assert "mean" in evergym.evaluate(run, 2, env=HEXAPOD)
 

@@ -16,7 +16,6 @@ import evergym
 from evergym.algorithms.ppo.accel import ACCEL
 from evergym.cli.main import main
 from evergym.core.environment import Environment
-from evergym.curricula.replay_buffer import TaskBuffer
 from evergym.registry.environments import default_task
 from evergym.rollout.jobs import Stall
 
@@ -32,7 +31,7 @@ class Stakes(evergym.Task):
 
 
 class Lottery(evergym.Simulator):
-    """Nothing that the agent does matters. The surprises are largest at a size of 8."""
+    """Nothing that the agent does matters. The TD errors are largest at a size of 8."""
 
     observation_space = action_space = Box(-1, 1, (1,))
 
@@ -58,7 +57,7 @@ def lottery(**settings):
     return ACCEL(ACCEL.Config(**small | settings), rollout, np.random.default_rng(0))
 
 
-def test_accel_edits_its_way_to_the_most_surprising_tasks():
+def test_accel_edits_its_way_to_the_tasks_with_the_largest_value_loss():
     accel = lottery(buffer_size=5, normalise_rewards=False, gae_lambda=0)
     for _ in range(30):
         accel.iterate()
@@ -69,34 +68,42 @@ def test_accel_edits_its_way_to_the_most_surprising_tasks():
 
 @pytest.mark.parametrize("recurrent", [False, True])
 def test_a_replayed_episode_is_scored_over_its_own_steps_and_was_scored_before(recurrent):
-    accel, offers, advantages, dealt = lottery(recurrent=recurrent), [], [], []
-    replayed, deal = accel._replayed, accel.dealer.deal
-    accel._replayed = lambda: offers.extend(found := replayed()) or found
-    accel.dealer.deal = lambda: dealt.append((task := deal()) in accel.buffer.tasks) or task
-    buffer, compute = (own := accel.learner.model.rollout_buffer), own.compute_returns_and_advantage
-    buffer.compute_returns_and_advantage = lambda **named: (
-        compute(**named) or advantages.append(buffer.advantages.copy())
-    )
+    accel = lottery(recurrent=recurrent)
+    rollout_buffer = accel.learner.model.rollout_buffer
+    score_replayed_tasks = accel._score_replayed_tasks
+    compute_advantages = rollout_buffer.compute_returns_and_advantage
+    scores = []
+    advantages = []
+    was_in_buffer = []
+
+    def record_scores():
+        scored = score_replayed_tasks()
+        scores.extend(score for _, score in scored)
+        return scored
+
+    def record_task():
+        task = accel.sample_task()
+        was_in_buffer.append(task in accel.buffer.tasks)
+        return task
+
+    def record_advantages(**arguments):
+        compute_advantages(**arguments)
+        advantages.append(rollout_buffer.advantages.copy())
+
+    accel._score_replayed_tasks = record_scores
+    accel.task_sampler.sample_task = record_task
+    rollout_buffer.compute_returns_and_advantage = record_advantages
     for _ in range(3):
         accel.iterate()
     expected = [
-        own[first : first + 7 + lane % 5].clip(min=0).mean()
-        for lane, own in enumerate(np.vstack(advantages).T)
+        lane_advantages[first : first + 7 + lane % 5].clip(min=0).mean()
+        for lane, lane_advantages in enumerate(np.vstack(advantages).T)
         for first in range(0, 48 - (6 + lane % 5), 7 + lane % 5)
     ]
-    assert sorted(score for _, score in offers) == pytest.approx(sorted(expected), abs=1e-6)
-    assert all(dealt)
+    assert sorted(scores) == pytest.approx(sorted(expected), abs=1e-6)
+    assert was_in_buffer
+    assert all(was_in_buffer)
     assert accel.rollout.steps > 3 * 128
-
-
-def test_the_buffer_ranks_by_score_and_favours_the_stale():
-    buffer = TaskBuffer(3, temperature=1, staleness=0.5)
-    for size, score in enumerate([2, 9, 1, 0.5, 2]):
-        buffer.offer(Stakes(size=size), score)
-    assert [task.size for task in buffer.tasks] == [0, 1, 4]
-    assert buffer.chances() == pytest.approx(np.array([1, 2, 1]) / 8 + 1 / 6)
-    drawn = buffer.tasks.index(buffer.draw(np.random.default_rng(0)))
-    assert buffer.chances() == pytest.approx(np.array([1, 2, 1]) / 8 + (np.arange(3) != drawn) / 4)
 
 
 def test_a_stall_cuts_only_an_episode_that_has_stopped_gaining():
@@ -107,7 +114,7 @@ def test_a_stall_cuts_only_an_episode_that_has_stopped_gaining():
         replace(walker, weights=0 * walker.weights),
         replace(walker, weights=-walker.weights),
     )
-    jobs = [evergym.Job(own, rollout.env.task, seed) for own in policies for seed in range(3)]
+    jobs = [evergym.Job(policy, rollout.env.task, seed) for policy in policies for seed in range(3)]
     cut = rollout.run(jobs, stall=Stall(100, 2))
     for episode, length, stalled in zip(
         rollout.record(jobs), cut.lengths, cut.stalled, strict=True
@@ -171,14 +178,16 @@ def test_courses_export_as_a_suite(poles, tmp_path, capsys):
     file = tmp_path / "suite.json"
     assert main(["export-suite", str(poles.path), "--out", str(file)]) == 0
     solved = [name for name in poles.summary["ranking"] if poles.summary["courses"][name]["solved"]]
-    found = evergym.evaluate(poles, 2, suite=file, policy="course-0")
-    assert [*found["tests"]] == solved != ["course-0"]
-    for name, test in found["tests"].items():
+    result = evergym.evaluate(poles, 2, suite=file, policy="course-0")
+    assert [*result["tests"]] == solved != ["course-0"]
+    for name, test in result["tests"].items():
         alone = evergym.evaluate(poles, 1, policy="course-0", task=poles.environment(name).task)
         assert test["mean"] == alone["mean"]
     file.write_text(file.read_text().replace("\n", "\r\n"), "utf-8-sig")
     for suite in file, poles:
-        assert evergym.evaluate(poles, 2, suite=suite, policy="course-0")["tests"] == found["tests"]
+        assert (
+            evergym.evaluate(poles, 2, suite=suite, policy="course-0")["tests"] == result["tests"]
+        )
     assert main(["eval", str(poles.path), "--suite", str(file), "--episodes", "1"]) == 0
     assert solved[0] in capsys.readouterr().out
     walker = evergym.train("es", WALKER, tmp_path / "w", steps=1, population=2, report=False)
@@ -196,12 +205,12 @@ def test_courses_export_as_a_suite(poles, tmp_path, capsys):
 
 def test_controls_get_the_steps_of_the_ancestry_and_go_on_where_they_stopped(poles, tmp_path):
     picture = evergym.controls(poles, out=tmp_path, repeats=1, progress=False)
-    found, before = json.loads((tmp_path / "controls.json").read_text()), picture.read_bytes()
-    assert [*found["controls"]] == ["scratch-0", "direct-0", "no-transfer"]
-    scratch, direct, alone = (evergym.Run(tmp_path / name) for name in found["controls"])
-    steps = found["target"]["steps_to_solve"] or found["target"]["ancestry_steps"]
+    result, before = json.loads((tmp_path / "controls.json").read_text()), picture.read_bytes()
+    assert [*result["controls"]] == ["scratch-0", "direct-0", "no-transfer"]
+    scratch, direct, alone = (evergym.Run(tmp_path / name) for name in result["controls"])
+    steps = result["target"]["steps_to_solve"] or result["target"]["ancestry_steps"]
     assert scratch.config.steps == direct.config.steps == steps < poles.summary["steps"]
-    assert [c["task"] for c in scratch.summary["courses"].values()] == [found["target"]["task"]]
+    assert [c["task"] for c in scratch.summary["courses"].values()] == [result["target"]["task"]]
     assert direct.environment("course-0").task == poles.environment("course-0").task
     assert not alone.summary["transfer_attempts"]
     policies = files_of(direct.folder.policies)

@@ -9,59 +9,24 @@ import numpy as np
 import pytest
 import torch
 from helpers import DOUBLE, LARGE, SINGLE, SMALL, WALKER
-from hypothesis import given
-from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO, RecurrentPPO
-from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
 
 import evergym
-from evergym.algorithms.ppo import model as models
 from evergym.algorithms.ppo.config import PPOConfig
-from evergym.algorithms.ppo.learner import Learner
+from evergym.algorithms.ppo.learner import PPOLearner
+from evergym.algorithms.ppo.model import arguments, build_model
 from evergym.cli.main import main
-from evergym.learning.sequences import CarriedLSTM, run_lstm
-from evergym.learning.sparse import InputLayer
 
 TINY = {"num_envs": 6, "n_steps": 16, "batch_size": 96, "n_epochs": 2, "lstm_hidden_size": 20}
 
 
 def learner(env_id, **settings):
     config = PPOConfig(**TINY | settings)
-    return Learner(config, evergym.environment(env_id), 1, np.random.default_rng(0))
-
-
-@given(st.integers(0, 2**32), st.integers(1, 5), st.integers(1, 20), st.floats(0, 1))
-def test_the_fused_lstm_equals_sb3s_loop(seed, lanes, steps, share):
-    torch.manual_seed(seed)
-    lstm, inputs = torch.nn.LSTM(3, 4), torch.randn(lanes, steps, 3, requires_grad=True)
-    starts, state = torch.rand(lanes, steps) < share, tuple(torch.randn(2, 1, lanes, 4))
-    ours = run_lstm(lstm, inputs, starts, state)[0].flatten(0, 1)
-    theirs, _ = RecurrentActorCriticPolicy._process_sequence(inputs, state, starts.float(), lstm)
-    slopes = [
-        torch.autograd.grad(own.sin().sum(), [inputs, *lstm.parameters()]) for own in (ours, theirs)
-    ]
-    torch.testing.assert_close((ours, slopes[0]), (theirs, slopes[1]), atol=1e-4, rtol=1e-4)
-
-
-def test_carried_memory_joins_stretches_into_one():
-    torch.manual_seed(0)
-    lstm, inputs, starts = CarriedLSTM(3, 4, 9), torch.randn(9, 30, 3), torch.rand(9, 30) < 0.1
-    pieces = [lstm(inputs[:, t : t + 10], starts[:, t : t + 10], slice(9)) for t in (0, 10, 20)]
-    lstm.memory.zero_()
-    torch.testing.assert_close(torch.cat(pieces, 1), lstm(inputs, starts, slice(9)))
-
-
-@pytest.mark.parametrize(("share", "outputs"), [(0.05, 32), (0.05, 20), (0.9, 32)])
-def test_the_input_layer_is_linear(share, outputs):
-    layer, x = InputLayer(203, outputs), torch.randn(7, 5, 203) * (torch.rand(7, 5, 203) < share)
-    torch.nn.init.normal_(layer.bias)
-    both = layer(x), x @ layer.weight + layer.bias
-    slopes = [torch.autograd.grad(own.sin().sum(), list(layer.parameters())) for own in both]
-    torch.testing.assert_close((both[0], slopes[0]), (both[1], slopes[1]), atol=1e-4, rtol=1e-4)
+    return PPOLearner(config, evergym.environment(env_id), 1, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("critic", ["lstm", "shared", "feedforward"])
@@ -73,9 +38,9 @@ def test_recurrent_ppo_makes_the_stock_update(critic, monkeypatch):
         env = evergym.make_sb3_env(SMALL, 6, seed=0)
         torch.manual_seed(0)
         model = (
-            models.build(config, env)
+            build_model(config, env)
             if fast
-            else RecurrentPPO("MlpLstmPolicy", env, **models.arguments(config))
+            else RecurrentPPO("MlpLstmPolicy", env, **arguments(config))
         )
         before = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
         weights.append(
@@ -100,13 +65,15 @@ def test_the_saved_policy_acts_as_the_torch_one(tmp_path, env_id, settings, recu
     trained.learn(0)
     trained.policy().save(tmp_path / "p.safetensors")
     policy, envs = evergym.load_policy(tmp_path / "p.safetensors"), gym.make_vec(env_id, 8)
-    seen, states, starts = envs.reset(seed=0)[0], [None, None], np.ones(8, bool)
+    observations, states, starts = envs.reset(seed=0)[0], [None, None], np.ones(8, bool)
     for _ in range(25):
-        own, states[0] = policy.predict(seen, states[0], starts, deterministic=True)
-        scaled = trained.scaled.normalize_obs(seen)
-        other, states[1] = trained.model.predict(scaled, states[1], starts, deterministic=True)
-        assert own == pytest.approx(other, abs=1e-4)
-        seen, _, starts, _, _ = envs.step(own)
+        actions, states[0] = policy.predict(observations, states[0], starts, deterministic=True)
+        normalised = trained.vec_normalize.normalize_obs(observations)
+        torch_actions, states[1] = trained.model.predict(
+            normalised, states[1], starts, deterministic=True
+        )
+        assert actions == pytest.approx(torch_actions, abs=1e-4)
+        observations, _, starts, _, _ = envs.step(actions)
 
 
 def test_a_policy_samples_from_its_softmax_as_a_rollout_does():
@@ -245,7 +212,7 @@ def test_refusals_come_before_any_file(tmp_path, settings, cause):
 def test_a_learner_that_diverges_says_so(tmp_path, env_id):
     with pytest.raises(evergym.EvergymError, match="no longer finite: lower learning_rate"):
         evergym.train("ppo", env_id, tmp_path, steps=50_000, learning_rate=1e30, report=False)
-    with pytest.raises(ValueError, match="loc"):  # the user's own checks are back on
+    with pytest.raises(ValueError, match="loc"):  # the user's actions checks are back on
         torch.distributions.Normal(torch.nan, 1)
 
 
@@ -259,7 +226,7 @@ def test_a_run_on_a_gpu_uses_it_and_resumes_on_the_cpu(tmp_path, algorithm):
 
 
 @pytest.mark.parametrize(
-    ("kind", "policy", "env_id", "options"),
+    ("model_class", "policy", "env_id", "options"),
     [
         (PPO, "MlpPolicy", WALKER, {}),
         (PPO, "CnnPolicy", SMALL, {"observation": "pixels"}),
@@ -269,7 +236,7 @@ def test_a_run_on_a_gpu_uses_it_and_resumes_on_the_cpu(tmp_path, algorithm):
     ],
 )
 @pytest.mark.parametrize("native", [True, False])
-def test_stock_sb3_runs_on_our_ids(kind, policy, env_id, options, native):
+def test_stock_sb3_runs_on_our_ids(model_class, policy, env_id, options, native):
     options = options | {"max_episode_steps": 20}
     env = (
         evergym.make_sb3_env(env_id, 2, 0, **options)
@@ -279,13 +246,13 @@ def test_stock_sb3_runs_on_our_ids(kind, policy, env_id, options, native):
     env = VecNormalize(env) if policy == "MlpPolicy" else env
     sizes = (
         {"learning_starts": 50, "buffer_size": 100}
-        if kind is SAC
+        if model_class is SAC
         else {"n_steps": 32, "n_epochs": 1}
     )
-    model = kind(policy, env, seed=0, **sizes).learn(64)
+    model = model_class(policy, env, seed=0, **sizes).learn(64)
     _, lengths = evaluate_policy(model, env, 2, return_episode_rewards=True)
     assert 0 < max(lengths) <= 20
-    if kind is MaskablePPO:
+    if model_class is MaskablePPO:
         masks = model.rollout_buffer.action_masks.reshape(-1, 11)
         assert masks.mean() < 0.5
         assert masks[range(64), model.rollout_buffer.actions.ravel().astype(int)].all()

@@ -13,7 +13,7 @@ from torch.nn.functional import one_hot
 from torch.nn.utils import parameters_to_vector
 
 import evergym
-from evergym.bonuses.critic import IntrinsicCritic
+from evergym.bonuses.critic import IntrinsicCritic, Transitions
 from evergym.bonuses.settings import RND, BYOLExplore, BYOLHindsight, Constant
 from evergym.core.bonus import Steps
 
@@ -26,11 +26,13 @@ def walk(shift=1, noisy=True):
     actions = torch.randint(2, (LANES, STEPS))
     moves = torch.cat([torch.randint(ROOMS, (LANES, 1)), shift * (1 - actions)], dim=1)
     signs = one_hot(torch.randint(NOISE, (LANES, STEPS)), NOISE) * actions[..., None] * noisy
-    seen = torch.cat(
+    observations = torch.cat(
         [one_hot(moves.cumsum(1) % ROOMS, ROOMS), torch.cat([0 * signs[:, :1], signs], 1)], 2
     ).float()
     starts = (torch.arange(STEPS) == 0).expand(LANES, -1)
-    return Steps(seen[:, :-1], one_hot(actions, 2).float(), seen[:, 1:], starts, slice(LANES))
+    return Steps(
+        observations[:, :-1], one_hot(actions, 2).float(), observations[:, 1:], starts, slice(LANES)
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +88,7 @@ def test_trained_parts_change_and_the_target_is_frozen_or_slow(bonus):
 
 def test_a_steps_error_sums_the_predictions_that_land_on_it():
     model, steps = trained(BYOLExplore(horizon=3), 0), walk()
-    model.compare = lambda states, targets: (states.sum(1) * 0 + 1,) * 2
+    model.prediction_losses = lambda states, targets: (states.sum(1) * 0 + 1,) * 2
     starts = steps.starts.clone()
     starts[:, 5] = True
     assert model.learn(steps._replace(starts=starts))[0].tolist() == [1, 2, 3, 3, 3, 1, 2, 3]
@@ -94,21 +96,27 @@ def test_a_steps_error_sums_the_predictions_that_land_on_it():
 
 @pytest.mark.parametrize("episodic", [True, False])
 def test_a_bonus_reaches_earlier_steps_and_crosses_ends_only_if_asked(episodic):
-    critic, seen = IntrinsicCritic(Constant(episodic=episodic), 3, 0.5), torch.randn(1, 6, 3)
-    ends, bonus = torch.arange(6)[None] == 1, (torch.arange(6)[None] == 4).float()
-    without, given = (
-        critic.learn(seen, seen, seen[:, 0], b, ends, ends & False, []) for b in (0 * bonus, bonus)
+    critic = IntrinsicCritic(Constant(episodic=episodic), 3, 0.5)
+    observations = torch.randn(1, 6, 3)
+    dones = torch.arange(6)[None] == 1
+    transitions = Transitions(
+        observations, observations, dones, torch.zeros_like(dones), observations[:, 0]
     )
+    bonuses = (torch.arange(6)[None] == 4).float()
+    without = critic.learn(transitions, 0 * bonuses, minibatches=[])
+    given = critic.learn(transitions, bonuses, minibatches=[])
     expected = [0 if episodic and t < 2 else (0.99 * 0.5) ** (4 - t) for t in range(5)] + [0]
     assert (given - without)[0].tolist() == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("bonus", CURIOUS)
-@pytest.mark.parametrize(("kind", "policy"), [(PPO, "MlpPolicy"), (RecurrentPPO, "MlpLstmPolicy")])
-def test_in_a_users_script_weight_zero_is_plain_ppo(bonus, kind, policy):
+@pytest.mark.parametrize(
+    ("model_class", "policy"), [(PPO, "MlpPolicy"), (RecurrentPPO, "MlpLstmPolicy")]
+)
+def test_in_a_users_script_weight_zero_is_plain_ppo(bonus, model_class, policy):
     def train(callback):
-        shape = {"lstm_hidden_size": 8} if kind is RecurrentPPO else {}
-        model = kind(
+        shape = {"lstm_hidden_size": 8} if model_class is RecurrentPPO else {}
+        model = model_class(
             policy,
             make_vec_env("CartPole-v1", 2),
             n_steps=32,
@@ -128,7 +136,10 @@ def test_in_a_users_script_weight_zero_is_plain_ppo(bonus, kind, policy):
 def test_the_bonus_sees_each_episodes_last_observation():
     curiosity = evergym.Curiosity("constant")
     PPO("MlpPolicy", evergym.make_sb3_env(SMALL, 4), n_steps=16, n_epochs=1).learn(64, curiosity)
-    clock_before, clock_after = curiosity._before[..., -1], curiosity._after[..., -1]
+    clock_before, clock_after = (
+        curiosity._observations[..., -1],
+        curiosity._next_observations[..., -1],
+    )
     assert (clock_after == 0).any()
     assert not (clock_before == 0).any()
     assert np.isin((10 * (clock_before - clock_after)[clock_after < 1]).round(), 1).all()

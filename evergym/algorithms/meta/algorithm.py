@@ -1,7 +1,7 @@
-"""The plugin. It loads torch only when a run begins."""
+"""The `meta-ppo` plugin. It loads torch only when a run begins."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -38,34 +38,47 @@ class MetaPPO(Algorithm):
         self.learner = MetaLearner(config, rollout, rng)
 
     @classmethod
+    @override
     def settings_for(cls, policy: Policy, settings: Mapping[str, Any]) -> dict[str, Any]:
         network = policy.network
-        changes = {"hidden": network.hidden, "recurrent": network.lstm is not None}
-        return changes | ({"relu": network.relu} if network.hidden else {})
+        changes: dict[str, Any] = {"hidden": network.hidden, "recurrent": network.lstm is not None}
+        if network.hidden:
+            changes["relu"] = network.relu
+        return changes
 
+    @override
     def start_from(self, policy: Policy) -> None:
         self.learner.start_from(policy)
 
+    @override
     def iterate(self) -> dict[str, Any]:
         return self.learner.learn()
 
+    @override
     def agents(self) -> dict[str, Agent]:
         return {"unadapted": Agent(self.learner.policy(), self.rollout.env.task)}
 
+    @override
     def strategies(self) -> dict[str, Strategy]:
-        from evergym.algorithms.meta.inner import Adapting
-        from evergym.learning.strategies import baselines
+        from evergym.algorithms.meta.inner import MetaStrategy
+        from evergym.learning.strategies import baseline_strategies
 
-        learner = self.learner
-        plain = baselines(learner.agent, self.config)
-        return {"meta": Adapting(learner.adapter), **plain} if learner.has_adapted else plain
+        baselines = baseline_strategies(self.learner.agent, self.config)
+        if not self.learner.has_adapted:
+            return baselines
+        return {"meta": MetaStrategy(self.learner.inner_loop), **baselines}
 
+    @override
     def assess(self, rng: np.random.Generator) -> dict[str, Any]:
-        warming = f"plain PPO so far: meta-learning begins at step {self.config.warm_up:,}"
-        return {} if self.learner.has_adapted else {"outcome": warming}
+        if self.learner.has_adapted:
+            return {}
+        first_step = self.config.warm_up
+        return {"outcome": f"plain PPO so far: meta-learning begins at step {first_step:,}"}
 
+    @override
     def state(self) -> dict[str, Any]:
         return self.learner.state()
 
+    @override
     def restore(self, state: dict[str, Any]) -> None:
         self.learner.restore(state)

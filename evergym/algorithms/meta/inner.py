@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from typing import override
 
 import numpy as np
 import torch
@@ -10,79 +11,113 @@ from torch.func import grad, vmap
 from torch.nn.functional import softplus
 
 from evergym.algorithms.meta.config import MetaConfig
-from evergym.algorithms.meta.gains import Gains
-from evergym.learning.actor_critic import ActorCritic, Batch, average, joined, standardised
-from evergym.learning.strategies import Learning
+from evergym.algorithms.meta.gains import GainEstimator
+from evergym.learning.actor_critic import ActorCritic
+from evergym.learning.batch import Batch, concatenate, masked_mean, masked_standardise
+from evergym.learning.strategies import LearningStrategy
 
-_LARGEST_BOOST = 2.5  # as a logarithm
-_MAX_STEPS = 2**16  # whose activations are held at once
+_MAX_LOG_SCALE = 2.5  # bounds how far an action is scaled to make up for its gain
+_MAX_STEPS_AT_ONCE = 2**16  # bounds the memory that activations take
 
 
 @dataclass
-class Adapter:
+class InnerLoop:
+    """Adapts θ to each lane's recent episodes, in a way that the outer loop can differentiate.
+
+    Attributes:
+        config: The meta-learner's settings.
+        agent: The actor and critic, whose parameters are θ.
+        log_step_sizes: The logarithm of each inner step's size.
+        gain_estimator: What estimates each action's gain, or None if `gain_steps` is 0.
+        gain_powers: Each action is divided by its gain to this power.
+    """
+
     config: MetaConfig
     agent: ActorCritic
-    log_steps: Tensor
-    """The logarithm of each inner step's size."""
-
-    gains: Gains | None
-    powers: Tensor
-    """Each action is divided by its gain to this power."""
-
-    def _loss(self, parameters: Tensor, batch: Batch) -> Tensor:
-        """Its gradient is the policy gradient, with each entry of each action weighted by
-        2r / (1 + r), where r is how much likelier that entry is now than when it was taken.
-        """
-        weighted = 2 * softplus(self.agent.log_ratios(parameters, batch)).sum(-1)
-        return -average(weighted * standardised(batch.advantages, batch.real), batch.real)
-
-    def _made_up(self, log_gains: Tensor) -> Tensor:
-        """θ, with its last layer and its noise scaled to make up for these gains."""
-        theta, actor = self.agent.parameters, self.agent.actor
-        if not self.gains:
-            return theta
-        rows, end = actor.matrices[-1][0], actor.num_weights
-        boosts = (-self.powers * log_gains).clamp(-_LARGEST_BOOST, _LARGEST_BOOST)
-        hidden, last, log_std = theta.tensor_split([end - rows * actor.num_outputs, end])
-        return torch.cat([hidden, last * boosts.exp().repeat(rows), log_std + boosts])
+    log_step_sizes: Tensor
+    gain_estimator: GainEstimator | None
+    gain_powers: Tensor
 
     def adapt(self, history: Batch, log_gains: Tensor) -> Tensor:
-        """φ for each lane, as a differentiable function of θ, the step sizes and the powers."""
+        """Return each lane's φ, as a differentiable function of θ, the step sizes and the powers.
+
+        Args:
+            history: Each lane's recent episodes.
+            log_gains: The logarithm of each action's gain, indexed by [lane, action].
+        """
         clip = self.config.inner_clip
 
-        def one(lane: Batch, own_gains: Tensor) -> Tensor:
-            phi = self._made_up(own_gains)
-            for size in self.log_steps.exp():
-                phi = phi - size * grad(self._loss)(phi, lane).clamp(-clip, clip)
+        def adapt_lane(lane_history: Batch, lane_log_gains: Tensor) -> Tensor:
+            phi = self._compensate_gains(lane_log_gains)
+            for step_size in self.log_step_sizes.exp():
+                gradient = grad(self._policy_gradient_loss)(phi, lane_history)
+                phi = phi - step_size * gradient.clamp(-clip, clip)
             return phi
 
-        lanes_at_once = max(1, _MAX_STEPS // history.real[0].numel())
-        return vmap(one, chunk_size=lanes_at_once)(history, log_gains)
+        steps_per_lane = history.mask.shape[1]
+        lanes_at_once = max(1, _MAX_STEPS_AT_ONCE // steps_per_lane)
+        return vmap(adapt_lane, chunk_size=lanes_at_once)(history, log_gains)
+
+    def _policy_gradient_loss(self, parameters: Tensor, batch: Batch) -> Tensor:
+        """Return a loss whose gradient is the policy gradient, with bounded importance weights.
+
+        Each entry of each action is weighted by 2r / (1 + r), where r is how much likelier that
+        entry is now than when it was taken.
+        """
+        surrogate = 2 * softplus(self.agent.log_ratios(parameters, batch)).sum(-1)
+        advantages = masked_standardise(batch.advantages, batch.mask)
+        return -masked_mean(surrogate * advantages, batch.mask)
+
+    def _compensate_gains(self, log_gains: Tensor) -> Tensor:
+        """Return θ, with its last layer and its noise scaled to make up for these gains."""
+        theta = self.agent.parameters
+        if self.gain_estimator is None:
+            return theta
+        actor = self.agent.actor
+        last_layer_rows, _ = actor.matrices[-1]
+        last_layer_start = actor.num_weights - last_layer_rows * actor.num_outputs
+        log_scales = (-self.gain_powers * log_gains).clamp(-_MAX_LOG_SCALE, _MAX_LOG_SCALE)
+        hidden_layers, last_layer, log_std = theta.tensor_split(
+            [last_layer_start, actor.num_weights]
+        )
+        scaled_last_layer = last_layer * log_scales.exp().repeat(last_layer_rows)
+        return torch.cat([hidden_layers, scaled_last_layer, log_std + log_scales])
 
 
-class Adapting(Learning):
-    """Acts with φ, which it makes afresh from θ and its last few rounds."""
+class MetaStrategy(LearningStrategy):
+    """Acts with φ, which it makes afresh after each round from θ and its last few rounds.
 
-    def __init__(self, adapter: Adapter, adapts: np.ndarray | None = None) -> None:
-        """`adapts` says which lanes do; the others keep θ."""
-        super().__init__(adapter.agent)
-        self.adapter, self.adapts = adapter, adapts
+    Args:
+        inner_loop: What turns θ into φ.
+        adapts: Whether each lane adapts; the others keep θ. By default all do.
+    """
 
+    def __init__(self, inner_loop: InnerLoop, adapts: np.ndarray | None = None) -> None:
+        super().__init__(inner_loop.agent)
+        self.inner_loop = inner_loop
+        self.adapts = adapts
+
+    @override
     def reset(self, num_lanes: int, rng: np.random.Generator) -> None:
         super().reset(num_lanes, rng)
-        self.history: deque[Batch] = deque(maxlen=self.adapter.config.history)
-        self.log_gains = self.adapter.powers.new_zeros(num_lanes, len(self.adapter.powers))
-        self.mask = self.agent.tensor(np.ones(num_lanes) if self.adapts is None else self.adapts)
+        self.history: deque[Batch] = deque(maxlen=self.inner_loop.config.history)
+        powers = self.inner_loop.gain_powers
+        self.log_gains = powers.new_zeros(num_lanes, len(powers))
+        adapts = np.ones(num_lanes) if self.adapts is None else self.adapts
+        self.adaptation_mask = self.agent.to_tensor(adapts)
 
+    @override
     @torch.no_grad()
     def adapt(self, batch: Batch) -> Tensor:
-        if not self.adapter.gains:  # nothing else reads them, and they are a third of the memory
-            batch = batch._replace(changes=batch.changes[..., :0].clone())
+        gain_estimator = self.inner_loop.gain_estimator
+        if gain_estimator is None:
+            # Nothing else reads the changes, and they are a third of the memory.
+            batch = batch._replace(observation_changes=batch.observation_changes[..., :0].clone())
         self.history.append(batch)
-        if not self.mask.any():
+        if not self.adaptation_mask.any():
             return self.agent.parameters
-        if self.adapter.gains:
-            self.log_gains = self.adapter.gains.fit(batch) * self.mask[:, None]
-        history = joined(self.history)
-        history = history._replace(real=history.real * self.mask[:, None])
-        return self.adapter.adapt(history, self.log_gains)
+        if gain_estimator is not None:
+            self.log_gains = gain_estimator.estimate(batch) * self.adaptation_mask[:, None]
+        history = concatenate(self.history)
+        history = history._replace(mask=history.mask * self.adaptation_mask[:, None])
+        return self.inner_loop.adapt(history, self.log_gains)

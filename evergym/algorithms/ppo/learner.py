@@ -1,8 +1,8 @@
-"""One iteration of Stable-Baselines3's own loop, and all of its state as arrays."""
+"""Runs Stable-Baselines3's PPO one iteration at a time, and gives all of its state as arrays."""
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 import torch
@@ -11,210 +11,286 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecNormalize
 from torch.distributions import Distribution
 
-from evergym.algorithms.ppo import model as models
 from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.algorithms.ppo.environment import TrainingEnv
+from evergym.algorithms.ppo.episode_statistics import EPISODE_COLUMNS
+from evergym.algorithms.ppo.model import build_model
+from evergym.algorithms.ppo.weights import (
+    actor_network,
+    actor_weights,
+    critic_network,
+    critic_weights,
+    set_actor_weights,
+)
 from evergym.bonuses.callback import Curiosity
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
-from evergym.learning.actor_critic import VARIANCE_FLOOR, ActorCritic, inherit_moments
-from evergym.learning.devices import arrays, check_device, one_thread, tensors
-from evergym.learning.layers import adam_state, restore_adam
-from evergym.learning.seeding import seeded
+from evergym.learning.actor_critic import ActorCritic
+from evergym.learning.adam import adam_state, restore_adam
+from evergym.learning.devices import check_device, one_thread, to_arrays, to_tensors
+from evergym.learning.moments import VARIANCE_FLOOR, inherit_moments
+from evergym.learning.seeding import seed_globally
 from evergym.policies.forward import MAX_DEVIATIONS
 from evergym.policies.policy import Policy
 
-MAX_BUFFER = 2**28  # numbers in an iteration's observations
+MAX_BUFFER_SIZE = 2**28  # numbers in an iteration's observations
 
 
-class _Threads(BaseCallback):
-    """The cores go to the environments while they step, and to torch while it trains."""
+class PPOLearner:
+    """A Stable-Baselines3 model with its environments, its normalisers and any bonus.
 
-    def __init__(self, count: int) -> None:
-        super().__init__()
-        self.count = count
+    Args:
+        config: PPO's settings.
+        env: The environment to train on.
+        threads: The number of threads for stepping the environments, and for training.
+        rng: The source of all randomness, from which torch's and NumPy's generators are seeded.
+    """
 
-    def _on_rollout_start(self) -> None:
-        torch.set_num_threads(1)
-
-    def _on_step(self) -> bool:
-        return True
-
-    def _on_rollout_end(self) -> None:
-        torch.set_num_threads(self.count)
-
-
-class Learner:
     def __init__(
         self, config: LearnerConfig, env: Environment, threads: int, rng: np.random.Generator
     ) -> None:
-        self.config, self.rng, bonus = config, rng, config.intrinsic()
+        self.config = config
+        self.rng = rng
+        bonus = config.intrinsic_bonus()
         check_device(config.device)
         self.env = TrainingEnv(env, config.num_envs, threads)
         simulator = self.env.simulator
-        self.network = models.network(config, simulator.observation_space, simulator.action_space)
-        if (size := config.num_envs * config.n_steps * self.network.num_inputs) > MAX_BUFFER:
+        self.network = actor_network(config, simulator.observation_space, simulator.action_space)
+        buffer_size = config.steps_per_iteration * self.network.num_inputs
+        if buffer_size > MAX_BUFFER_SIZE:
             raise EvergymError(
-                f"an iteration would hold {size:,} numbers, and the limit is {MAX_BUFFER:,}; "
-                "lower num_envs or n_steps"
+                f"an iteration would hold {buffer_size:,} numbers, and the limit is "
+                f"{MAX_BUFFER_SIZE:,}; lower num_envs or n_steps"
             )
-        self.scaled = None
-        if config.normalise or config.normalise_rewards:
-            self.scaled = VecNormalize(
-                self.env,
-                norm_obs=config.normalise,
-                norm_reward=config.normalise_rewards,
-                clip_obs=MAX_DEVIATIONS,
-                gamma=config.gamma,
-                epsilon=VARIANCE_FLOOR,
-            )
-        self.curiosity = None if bonus is None else Curiosity(bonus)
-        self.callbacks = [_Threads(threads), *filter(None, [self.curiosity])]
-        with self._turn():
-            self.model = models.build(config, self.scaled or self.env)
-        if self.curiosity:
+        self.vec_normalize = _normalised_env(config, self.env)
+        with self._training_context():
+            self.model = build_model(config, self.vec_normalize or self.env)
+        self.callbacks: list[BaseCallback] = [_ThreadSwitch(threads)]
+        self.curiosity: Curiosity | None = None
+        if bonus is not None:
+            self.curiosity = Curiosity(bonus)
             self.curiosity.rng = rng
             self.curiosity.init_callback(self.model)
+            self.callbacks.append(self.curiosity)
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _training_context(self) -> Iterator[None]:
+        """Set torch's global state for Stable-Baselines3, and put it back afterwards."""
         # Distributions would check their numbers at every step. `learn` checks once, at its end.
-        checks = Distribution._validate_args
+        was_validating = Distribution._validate_args
         Distribution.set_default_validate_args(False)
         try:
-            with one_thread(), seeded(self.rng):
+            with one_thread(), seed_globally(self.rng):
                 yield
         finally:
-            Distribution.set_default_validate_args(checks)
+            Distribution.set_default_validate_args(was_validating)
 
-    def learn(self, steps: int, share: float = 1) -> tuple[np.ndarray, dict[str, Any]]:
-        """The episodes that ended, and the losses. `steps` are those taken so far, and `share`
-        scales the learning rate.
+    def learn(self, steps: int, rate_scale: float = 1) -> tuple[np.ndarray, dict[str, Any]]:
+        """Collect one rollout, and train on it.
+
+        Args:
+            steps: The environment steps so far, which set the learning rate.
+            rate_scale: A factor on that learning rate.
+
+        Returns:
+            A row of `EPISODE_COLUMNS` for each episode that ended, and the update's metrics.
         """
-        env, model = self.env, self.model
-        model.lr_schedule = lambda _: share * self.config.rate_after(steps)
-        env.ended, env.gains, env.stops = [np.zeros((0, 4))], [], []
-        model.rollout_buffer.stops = env.stops
-        if model._last_obs is None:
+        env = self.env
+        model = self.model
+        learning_rate = rate_scale * self.config.learning_rate_at(steps)
+        model.lr_schedule = lambda _: learning_rate
+        env.ended = [np.zeros((0, len(EPISODE_COLUMNS)))]
+        env.gains = []
+        env.stops = []
+        model.rollout_buffer.episode_terminations = env.stops  # the rollout fills this list
+        if not self.has_running_episodes:
             env.seed(int(self.rng.integers(2**62)))
-        with self._turn():
-            model.learn(1, self.callbacks, None, reset_num_timesteps=False)
-        if not all(own.isfinite().all() for own in model.policy.parameters()):
+        with self._training_context():
+            # Asked for a single step, Stable-Baselines3 does one whole iteration.
+            model.learn(1, self.callbacks, log_interval=None, reset_num_timesteps=False)
+        if not all(parameter.isfinite().all() for parameter in model.policy.parameters()):
             raise EvergymError(
                 "the network's weights are no longer finite: lower learning_rate, or check the "
                 "environment's observations"
             )
-        logged = model.logger.name_to_value
+        return np.vstack(env.ended), self._metrics()
+
+    def _metrics(self) -> dict[str, Any]:
+        logged = self.model.logger.name_to_value
         metrics = {"entropy": -logged["train/entropy_loss"], "approx_kl": logged["train/approx_kl"]}
-        if not self.curiosity or self.curiosity.bonus.extrinsic_weight:
+        if self.curiosity is None or self.curiosity.bonus.extrinsic_weight:
             metrics["value_loss"] = logged["train/value_loss"]
-        if self.curiosity and (errors := self.curiosity.errors).any():
-            metrics["model_error"], gains = errors.mean(), np.array(env.gains)
-            if gains.any():
+        if self.curiosity is not None and self.curiosity.errors.any():
+            errors = self.curiosity.errors
+            metrics["model_error"] = errors.mean()
+            levels_gained = np.array(self.env.gains)
+            if levels_gained.any():
                 metrics["model_error_by_level"] = {
-                    str(n): errors[gains == n].mean() for n in np.unique(gains[gains > 0])
+                    str(level): errors[levels_gained == level].mean()
+                    for level in np.unique(levels_gained[levels_gained > 0])
                 }
-        return np.vstack(env.ended), metrics
+        return metrics
 
     @property
-    def is_in_episodes(self) -> bool:
+    def has_running_episodes(self) -> bool:
         """Whether the next iteration goes on with episodes that have begun."""
         return self.model._last_obs is not None
 
     def advantages(self) -> np.ndarray:
-        """Those of the last iteration, by [step, lane]."""
-        own, config = self.model.rollout_buffer.advantages, self.config
+        """Return the advantages of the last iteration, indexed by [step, lane]."""
+        advantages: np.ndarray = self.model.rollout_buffer.advantages
+        if self.config.recurrent:
+            return advantages
         # Stable-Baselines3 has laid its plain buffer out lane by lane, to train on it.
-        return np.asarray(own if config.recurrent else own.reshape(config.num_envs, -1).T)
+        return advantages.reshape(self.config.num_envs, -1).T
 
     def policy(self) -> Policy:
-        normaliser = None
-        if self.scaled and self.config.normalise:
-            moments: Any = self.scaled.obs_rms
-            normaliser = np.array([moments.mean, np.sqrt(moments.var + VARIANCE_FLOOR)], np.float32)
-        weights = models.actor_weights(self.model).cpu().numpy()
-        weights = self.env.action_scale.weights_to_env(self.network, weights)
-        return Policy(self.network, weights, normaliser)
-
-    def _set_actor(self, weights: np.ndarray) -> None:
-        """Take weights whose outputs are in the environment's units."""
-        weights = self.env.action_scale.weights_to_learner(self.network, weights)
-        models.set_actor_weights(self.model, self.network, torch.tensor(weights))
-
-    def start_from(self, policy: Policy) -> None:
-        policy = policy.fitted_to(self.network)
-        self._set_actor(policy.weights)
-        if self.scaled and policy.normaliser is not None:
-            inherit_moments(self.scaled.obs_rms, policy.normaliser)
+        """Return a copy of the actor as a policy, which runs without torch."""
+        weights = to_arrays(actor_weights(self.model))
+        env_weights = self.env.action_scale.weights_to_env(self.network, weights)
+        return Policy(self.network, env_weights, self._observation_normaliser())
 
     def actor_critic(self) -> ActorCritic:
-        config, model, scale = self.config, self.model, 1.0
-        if self.scaled and config.normalise_rewards:
-            scale = float(np.sqrt(self.scaled.ret_rms.var + VARIANCE_FLOOR))
-        log_std = [model.policy.log_std.detach()] if hasattr(model.policy, "log_std") else []
+        """Return a copy of the actor and the critic, for a strategy to use."""
+        config = self.config
+        parameters = actor_weights(self.model)
+        if hasattr(self.model.policy, "log_std"):
+            parameters = torch.cat([parameters, self.model.policy.log_std.detach()])
+        reward_scale = 1.0
+        if config.normalise_rewards:
+            reward_scale = float(np.sqrt(self._moments()["ret_rms"].var + VARIANCE_FLOOR))
         return ActorCritic(
-            self.network,
-            models.critic(self.network, config),
-            torch.cat([models.actor_weights(model), *log_std]),
-            models.critic_weights(model),
-            config.gamma,
-            config.gae_lambda,
-            self.policy().normaliser,
-            scale,
+            actor=self.network,
+            critic=critic_network(config, self.network),
+            parameters=parameters,
+            critic_weights=critic_weights(self.model),
+            gamma=config.gamma,
+            gae_lambda=config.gae_lambda,
+            normaliser=self._observation_normaliser(),
+            reward_scale=reward_scale,
         )
 
+    def start_from(self, policy: Policy) -> None:
+        """Take a trained policy's weights as the actor's, and its normaliser if it has one."""
+        policy = policy.fitted_to(self.network)
+        self._set_actor_weights(policy.weights)
+        if self.config.normalise and policy.normaliser is not None:
+            inherit_moments(self._moments()["obs_rms"], policy.normaliser)
+
+    def _set_actor_weights(self, env_weights: np.ndarray) -> None:
+        """Take weights whose outputs are in the environment's units."""
+        weights = self.env.action_scale.weights_to_learner(self.network, env_weights)
+        set_actor_weights(self.model, self.network, torch.tensor(weights))
+
+    def _observation_normaliser(self) -> np.ndarray | None:
+        """Return the observations' mean and standard deviation as two rows, if they are scaled."""
+        if not self.config.normalise:
+            return None
+        moments = self._moments()["obs_rms"]
+        return np.array([moments.mean, np.sqrt(moments.var + VARIANCE_FLOOR)], np.float32)
+
     def _moments(self) -> dict[str, Any]:
-        return {
-            name: vars(own)
-            for name in ("obs_rms", "ret_rms")
-            if (own := vars(self.scaled or self).get(name))
-        }
+        """Return whichever running moments `VecNormalize` keeps, under its names for them."""
+        if self.vec_normalize is None:
+            return {}
+        names = ["obs_rms", "ret_rms"] if self.config.normalise else ["ret_rms"]
+        return {name: getattr(self.vec_normalize, name) for name in names}
 
     def state(self) -> dict[str, Any]:
-        model, episodes = self.model, None
-        if model._last_obs is not None and (saved := self.env.simulator.state()):
-            episodes = {
-                "simulator": saved,
-                "running": self.env.running,
-                "observations": model._last_obs,
-                "starts": model._last_episode_starts,
-                "discounted": self.scaled and self.scaled.returns,
-                "memory": arrays(tuple(getattr(model, "_last_lstm_states", ()))),
-            }
+        """Return all that a checkpoint needs. Its arrays change as training goes on."""
+        policy = self.model.policy
+        curiosity = None
+        if self.curiosity is not None:
+            curiosity = to_arrays(self.curiosity.networks.state_dict())
         return {
-            "policy": arrays(model.policy.state_dict()),
-            "adam": arrays(adam_state(model.policy.optimizer)),
-            "curiosity": self.curiosity and arrays(self.curiosity.networks.state_dict()),
-            "moments": self._moments(),
-            "episodes": episodes,
+            "policy": to_arrays(policy.state_dict()),
+            "adam": to_arrays(adam_state(policy.optimizer)),
+            "curiosity": curiosity,
+            "moments": {name: vars(moments) for name, moments in self._moments().items()},
+            "episodes": self._running_episodes_state(),
             "scaled_actions": True,
         }
 
+    def _running_episodes_state(self) -> dict[str, Any] | None:
+        """Return the episodes in progress, or None if there are none or they cannot be saved."""
+        if not self.has_running_episodes:
+            return None
+        simulator_state = self.env.simulator.state()
+        if not simulator_state:
+            return None
+        lstm_states = tuple(self.model._last_lstm_states) if self.config.recurrent else ()
+        return {
+            "simulator": simulator_state,
+            "running": self.env.running,
+            "observations": self.model._last_obs,
+            "starts": self.model._last_episode_starts,
+            "discounted": None if self.vec_normalize is None else self.vec_normalize.returns,
+            "memory": to_arrays(lstm_states),
+        }
+
     def restore(self, state: dict[str, Any]) -> None:
-        model, device = self.model, self.config.device
-        model.policy.load_state_dict(tensors(state["policy"], device))
-        restore_adam(model.policy.optimizer, tensors(state["adam"], device))
+        """Continue from what `state` gave."""
+        policy = self.model.policy
+        device = self.config.device
+        policy.load_state_dict(to_tensors(state["policy"], device))
+        restore_adam(policy.optimizer, to_tensors(state["adam"], device))
         if "scaled_actions" not in state and not self.env.action_scale.is_identity:
             # Release 0.1 learned in the environment's units.
-            self._set_actor(models.actor_weights(model).cpu().numpy())
-            radius = tensors(self.env.action_scale.radius, device)
-            model.policy.log_std.detach().sub_(radius.log())
-        if self.curiosity:
-            self.curiosity.networks.load_state_dict(tensors(state["curiosity"], device))
-        for name, own in self._moments().items():
-            own.update(state["moments"][name])
-        model._last_obs = None
-        if not (episodes := state["episodes"]):
-            return
+            self._set_actor_weights(to_arrays(actor_weights(self.model)))
+            radius = to_tensors(self.env.action_scale.radius, device)
+            policy.log_std.detach().sub_(radius.log())
+        if self.curiosity is not None:
+            self.curiosity.networks.load_state_dict(to_tensors(state["curiosity"], device))
+        for name, moments in self._moments().items():
+            vars(moments).update(state["moments"][name])
+        self.model._last_obs = None  # this makes Stable-Baselines3 begin new episodes
+        if state["episodes"]:
+            self._restore_running_episodes(state["episodes"])
+
+    def _restore_running_episodes(self, episodes: dict[str, Any]) -> None:
         try:
             self.env.simulator.restore(episodes["simulator"])
         except EvergymError:  # nothing that was learned is lost: new episodes begin
             return
         self.env.running = episodes["running"]
-        model._last_obs, model._last_episode_starts = episodes["observations"], episodes["starts"]
-        if self.scaled:
-            self.scaled.returns = episodes["discounted"]
+        self.model._last_obs = episodes["observations"]
+        self.model._last_episode_starts = episodes["starts"]
+        if self.vec_normalize is not None:
+            self.vec_normalize.returns = episodes["discounted"]
         if self.config.recurrent:
-            model._last_lstm_states = RNNStates(
-                *(tensors(tuple(pair), device) for pair in episodes["memory"])
-            )
+            states = [to_tensors(tuple(pair), self.config.device) for pair in episodes["memory"]]
+            self.model._last_lstm_states = RNNStates(*states)
+
+
+def _normalised_env(config: LearnerConfig, env: TrainingEnv) -> VecNormalize | None:
+    """Wrap the environment to scale its observations or rewards, if the settings ask for either."""
+    if not (config.normalise or config.normalise_rewards):
+        return None
+    return VecNormalize(
+        env,
+        norm_obs=config.normalise,
+        norm_reward=config.normalise_rewards,
+        clip_obs=MAX_DEVIATIONS,
+        gamma=config.gamma,
+        epsilon=VARIANCE_FLOOR,
+    )
+
+
+class _ThreadSwitch(BaseCallback):
+    """Gives the cores to the environments while they step, and to torch while it trains."""
+
+    def __init__(self, num_threads: int) -> None:
+        super().__init__()
+        self.num_threads = num_threads
+
+    @override
+    def _on_rollout_start(self) -> None:
+        torch.set_num_threads(1)
+
+    @override
+    def _on_step(self) -> bool:
+        return True
+
+    @override
+    def _on_rollout_end(self) -> None:
+        torch.set_num_threads(self.num_threads)

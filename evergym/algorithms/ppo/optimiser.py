@@ -1,59 +1,89 @@
-"""PPO as an inner optimiser. A climber is a learner's state, and one learner serves all."""
+"""PPO as POET's inner optimiser. One learner trains all agents, taking each one's state in turn."""
 
 import copy
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypedDict, override
 
 import numpy as np
 
-from evergym.algorithms.ppo.algorithms import new_learner
+from evergym.algorithms.ppo.algorithms import create_learner
 from evergym.algorithms.ppo.config import LearnerConfig
 from evergym.core.optimiser import Climb, Optimiser, Stepped
+from evergym.core.task import Task
 from evergym.policies.policy import Policy
 from evergym.rollout.rollout import Rollout
 
-Climber = dict[str, Any]
+
+class AgentState(TypedDict):
+    """One agent in training. It is never changed, and is saved as it is."""
+
+    learner: dict[str, Any]
+    """What `PPOLearner.state` gave."""
+
+    policy: list[Any]
+    """The policy's weights and its normaliser."""
+
+    steps: int
+    """The environment steps since the agent was last restarted, which set its learning rate."""
+
+    share: float
+    """A factor on the learning rate."""
 
 
 class PPOOptimiser(Optimiser):
-    """PPO. Its episodes go on from step to step, and always have fresh starts."""
+    """PPO, one iteration a step. Its episodes go on from step to step, and have random starts."""
 
     Config = LearnerConfig
     config: LearnerConfig
 
     def __init__(self, config: LearnerConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         super().__init__(config, rollout, rng)
-        self._learner = new_learner(config, rollout.env, rollout.threads, rng)
-        self._first = self._climber(steps=0, share=1)
+        self._learner = create_learner(config, rollout.env, rollout.threads, rng)
+        self._untrained = self._snapshot(steps=0, rate_scale=1)
 
-    def _climber(self, steps: int, share: float) -> Climber:
-        policy, state = self._learner.policy(), copy.deepcopy(self._learner.state())
-        own = {"steps": steps, "share": share}
-        return {"learner": state, "policy": [policy.weights, policy.normaliser], **own}
+    @override
+    def first(self) -> AgentState:
+        return self._untrained
 
-    def first(self) -> Climber:
-        return self._first
+    @override
+    def policy(self, agent: AgentState) -> Policy:
+        weights, normaliser = agent["policy"]
+        return Policy(self._learner.network, weights, normaliser)
 
-    def policy(self, climber: Climber) -> Policy:
-        return Policy(self._learner.network, *climber["policy"])
+    @override
+    def restarted(self, agent: AgentState, share: float) -> AgentState:
+        learner_state: dict[str, Any] = agent["learner"] | {"adam": {}, "episodes": None}
+        return AgentState(learner=learner_state, policy=agent["policy"], steps=0, share=share)
 
-    def restarted(self, climber: Climber, share: float) -> Climber:
-        state = climber["learner"] | {"adam": {}, "episodes": None}
-        return climber | {"learner": state, "steps": 0, "share": share}
-
-    def step(self, climbs: Sequence[Climb]) -> list[Stepped]:
-        learner, size, stepped = self._learner, self.config.num_envs * self.config.n_steps, []
-        for climber, task, _ in climbs:
-            learner.env.simulator.set_tasks(range(self.config.num_envs), task)
-            learner.restore(copy.deepcopy(climber["learner"]))
-            learner.learn(climber["steps"], climber["share"])
-            stepped.append(Stepped(self._climber(climber["steps"] + size, climber["share"]), size))
-            self.rollout.steps += size
-            if stepped[-1].climber["learner"]["episodes"] is None:
+    @override
+    def step(self, requests: Sequence[Climb]) -> list[Stepped]:
+        num_steps = self.config.steps_per_iteration
+        results = []
+        for agent, task, _ in requests:
+            trained = self._train(agent, task)
+            results.append(Stepped(trained, num_steps))
+            self.rollout.steps += num_steps
+            if trained["learner"]["episodes"] is None:
                 warnings.warn(
                     f"the episodes of {self.rollout.env.id} cannot be saved, so the ppo optimiser "
                     "sees only the first n_steps of each; raise n_steps, or use es",
                     stacklevel=2,
                 )
-        return stepped
+        return results
+
+    def _train(self, agent: AgentState, task: Task) -> AgentState:
+        """Load an agent into the learner, and return it after one iteration on `task`."""
+        self._learner.env.simulator.set_tasks(range(self.config.num_envs), task)
+        self._learner.restore(copy.deepcopy(agent["learner"]))
+        self._learner.learn(agent["steps"], rate_scale=agent["share"])
+        return self._snapshot(agent["steps"] + self.config.steps_per_iteration, agent["share"])
+
+    def _snapshot(self, steps: int, rate_scale: float) -> AgentState:
+        policy = self._learner.policy()
+        return AgentState(
+            learner=copy.deepcopy(self._learner.state()),
+            policy=[policy.weights, policy.normaliser],
+            steps=steps,
+            share=rate_scale,
+        )

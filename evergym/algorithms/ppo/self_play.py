@@ -1,6 +1,6 @@
 """PPO against its own earlier versions (Bansal et al. 2018)."""
 
-from typing import Any, cast
+from typing import Any, cast, override
 
 import numpy as np
 from pydantic import Field
@@ -14,18 +14,20 @@ from evergym.policies.policy import Policy
 from evergym.rollout.rollout import Rollout
 from evergym.wrappers.fixed_opponent import FixedOpponent
 
-_SLOTS = 20  # in the pool at one time, which keeps a step's work on opponents small
+_POOL_SIZE = 20  # opponents in one iteration, few enough to keep a step's work on them small
 
 
 class SelfPlayConfig(LearnerConfig):
+    """The settings of `self-play`."""
+
     version_every: int = Field(
-        25, ge=1, description="iterations between the versions that it keeps"
+        25, ge=1, description="the iterations between the versions that are kept as opponents"
     )
     outsiders: float = Field(
-        0.25, ge=0, le=1, description="the share of bouts against the task's own opponents"
+        0.25, ge=0, le=1, description="the share of bouts against the opponents that the task names"
     )
     newest: float = Field(
-        1, gt=0, le=1, description="opponents are drawn from this share of the versions"
+        1, gt=0, le=1, description="the share of the versions, newest first, that are opponents"
     )
 
 
@@ -39,50 +41,67 @@ class SelfPlay(PPO):
             raise EvergymError("self-play needs a game of two players, such as RoboSumo-v0")
         super().__init__(config, rollout, rng)
         self.simulator = cast(FixedOpponent, self.learner.env.simulator)
-        seen, done = self.simulator.game_spaces
-        if any(space[PLAYERS[0]] != space[PLAYERS[1]] for space in (seen, done)):
-            raise EvergymError("self-play needs both players to have the same body")
+        first_player, second_player = PLAYERS
+        for spaces in self.simulator.game_spaces:  # those of observations, then of actions
+            if spaces[first_player] != spaces[second_player]:
+                raise EvergymError("self-play needs both players to have the same body")
         self.outsiders = self.simulator._pool(rollout.env.task)
-        """The task's own opponents, one name for each policy that a pattern matches."""
+        """The opponents that the task names, with one name for each match of a pattern."""
 
         self.versions: dict[str, Policy] = {}
         self.iteration = 0
-        self._keep(self.learner.policy())
+        self._add_version(self.learner.policy())
 
-    def _keep(self, policy: Policy) -> None:
+    @override
+    def iterate(self) -> dict[str, Any]:
+        task = self.rollout.env.task.replace(opponent=self._draw_opponents())
+        self.simulator.set_tasks(range(self.config.num_envs), task)
+        metrics = super().iterate()
+        self.iteration += 1
+        if self.iteration % self.config.version_every == 0:
+            self._add_version(self.learner.policy())
+        return metrics | {"versions": len(self.versions)}
+
+    def _draw_opponents(self) -> list[str]:
+        """Draw the names of one iteration's opponents, from the outsiders and the versions."""
+        # The number of outsiders is rounded at random, so that their share is right on average.
+        expected_outsiders = round(self.config.outsiders * _POOL_SIZE, 9)
+        num_outsiders = int(expected_outsiders)
+        remainder = expected_outsiders - num_outsiders
+        if remainder > 0 and self.rng.random() < remainder:
+            num_outsiders += 1
+        num_retired = int((1 - self.config.newest) * len(self.versions))
+        recent_versions = list(self.versions)[num_retired:]
+        outsiders = self.rng.choice(self.outsiders, num_outsiders)
+        versions = self.rng.choice(recent_versions, _POOL_SIZE - num_outsiders)
+        return [*outsiders.tolist(), *versions.tolist()]
+
+    def _add_version(self, policy: Policy) -> None:
+        """Keep a policy, under a name by which a task can ask for it as an opponent."""
         name = f"version-{len(self.versions):05}"
-        self.versions[name] = self.simulator.library[name] = policy
+        self.versions[name] = policy
+        self.simulator.library[name] = policy
 
+    @override
     def start_from(self, policy: Policy) -> None:
         super().start_from(policy)
         self.versions = {}
-        self._keep(self.learner.policy())
+        self._add_version(self.learner.policy())
 
-    def iterate(self) -> dict[str, Any]:
-        config, task = self.config, cast(GameTask, self.rollout.env.task)
-        names = list(self.versions)[int((1 - config.newest) * len(self.versions)) :]
-        outside, fraction = divmod(round(config.outsiders * _SLOTS, 9), 1)
-        outside = int(outside) + int(fraction > 0 and self.rng.random() < fraction)
-        drawn = self.rng.choice(self.outsiders, outside), self.rng.choice(names, _SLOTS - outside)
-        pool = np.concatenate(drawn).tolist()
-        self.simulator.set_tasks(range(config.num_envs), task.replace(opponent=pool))
-        metrics = super().iterate()
-        self.iteration += 1
-        if self.iteration % config.version_every == 0:
-            self._keep(self.learner.policy())
-        return metrics | {"versions": len(self.versions)}
-
+    @override
     def agents(self) -> dict[str, Agent]:
-        task = self.rollout.env.task
         policies = {"last": self.learner.policy(), **self.versions}
-        return {name: Agent(policy, task) for name, policy in policies.items()}
+        return {name: Agent(policy, self.rollout.env.task) for name, policy in policies.items()}
 
+    @override
     def state(self) -> dict[str, Any]:
-        versions = [[own.weights, own.normaliser] for own in self.versions.values()]
+        versions = [[policy.weights, policy.normaliser] for policy in self.versions.values()]
         return super().state() | {"versions": versions, "iteration": self.iteration}
 
+    @override
     def restore(self, state: dict[str, Any]) -> None:
-        self.versions, self.iteration = {}, state["iteration"]
-        for version in state["versions"]:
-            self._keep(Policy(self.learner.network, *version))
+        self.iteration = state["iteration"]
+        self.versions = {}
+        for weights, normaliser in state["versions"]:
+            self._add_version(Policy(self.learner.network, weights, normaliser))
         super().restore(state)
