@@ -207,7 +207,8 @@ def test_tracking_starts_from_stable_baselines3s_own_networks(shape, discrete):
         blank = (torch.zeros(1, 1, 64),) * 2
         memory = type(learner.model._last_lstm_states)(blank, blank), torch.zeros(20)
     with torch.no_grad():
-        actions = torch.tensor(episode.actions[0] + discrete)
+        # The learner counts the choices from 0, and has the range from -2 to 2 as -1 to 1.
+        actions = torch.tensor(episode.actions[0] + 1 if discrete else episode.actions[0] / 2)
         values, log_probs, _ = learner.model.policy.evaluate_actions(observations, actions, *memory)
     assert batch.log_probs[0].sum(-1) == pytest.approx(log_probs, abs=1e-4)
     assert (batch.returns - batch.advantages)[0] == pytest.approx(values[:, 0], abs=1e-4)

@@ -72,6 +72,8 @@ def test_the_saved_policy_acts_as_the_torch_one(tmp_path, env_id, settings, recu
         torch_actions, states[1] = trained.model.predict(
             normalised, states[1], starts, deterministic=True
         )
+        if env_id == "Pendulum-v1":  # its torque is from -2 to 2, and the learner's from -1 to 1
+            torch_actions = 2 * torch_actions
         assert actions == pytest.approx(torch_actions, abs=1e-4)
         observations, _, starts, _, _ = envs.step(actions)
 
