@@ -1,7 +1,5 @@
 """Training, as users call it: a run from its settings to its report."""
 
-import itertools
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -9,54 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from evergym.core.errors import EvergymError
-from evergym.runs import loop
-from evergym.runs.config import RunConfig, configure
-from evergym.runs.folder import RunFolder
-from evergym.runs.loop import Callback
+from evergym.runs.configure import configure
+from evergym.runs.folder import RunFolder, unused_folder
+from evergym.runs.loop import Callback, train_to_budget
 from evergym.runs.outputs import check_outside_runs
+from evergym.runs.resuming import amend_run, amend_seeds, find_seed_folders, restore_trainer
 from evergym.runs.saved import Run
 from evergym.runs.trainer import Trainer
 
 DEMO_MINUTES = 8  # leaves time to install, compile and report within ten
-
-
-def unused_folder(name: str) -> Path:
-    """runs/NAME or, if that exists, runs/NAME-2 and so on."""
-    paths = (Path("runs", name if n == 1 else f"{name}-{n}") for n in itertools.count(1))
-    return next(path for path in paths if not path.exists())
-
-
-class _NothingToTrainError(EvergymError):
-    """A run is refused a new budget or device, since it would take no further step."""
-
-
-@contextmanager
-def _naming_the_way_on(path: Path) -> Iterator[None]:
-    """Add the command that resumes `path` to an interrupt, or to a failed write."""
-    cure = f'to go on, run: evergym resume "{path}"'
-    try:
-        yield
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt(f"stopped; {cure}") from None
-    except OSError as error:
-        error.add_note(f"the last checkpoint is whole; {cure}")
-        raise
-
-
-def _report(*runs: Path, out: Path | None = None) -> None:
-    from evergym.reports.report import report
-
-    report(*runs, out=out)
-
-
-def _run(
-    trainer: Trainer, folder: RunFolder, callbacks: Sequence[Callback], progress: bool, report: bool
-) -> Run:
-    with _naming_the_way_on(folder.path):
-        loop.run(trainer, folder, callbacks, progress)
-        if report:
-            _report(folder.path)
-    return Run(folder.path)
 
 
 def train(
@@ -71,24 +30,44 @@ def train(
     report: bool = True,
     **settings: Any,
 ) -> Run:
-    """Train in a new run folder: `out`, or by default a fresh one under runs/.
+    """Train an algorithm on an environment, in a new run folder.
 
-    `settings` are the run's (`seed`, `minutes`, `steps`, `preset`...), the algorithm's, the
-    environment's options and the task's fields, by name. They override the TOML file `config`,
-    which overrides the preset. Each callback gets every iteration's metrics, and ends the run
-    by returning False.
+    The run stops after the first iteration that passes its budget. Ctrl-C saves a checkpoint, from
+    which `resume` goes on.
+
+    Args:
+        algorithm: The algorithm's name, such as "ppo" or "poet". `evergym list` shows them all.
+        env: One of evergym's ids, with or without "evergym/", or any other Gymnasium id. For an id
+            that needs an import, write "module:id".
+        out: The run's folder, which must not hold a run. By default, a new one under runs/.
+        config: A TOML file of settings, such as another run's config.toml. It overrides the preset.
+        threads: The number of threads. By default, one for each core.
+        callbacks: Functions that get each iteration's metrics, and end the run by returning False.
+        progress: Whether to show a progress bar.
+        report: Whether to write report.html at the end.
+        **settings: Settings by name, which override `config`. The run's are `seed`, the budget in
+            `minutes` or `steps` (10 minutes by default), `preset`, `max_episode_steps`, `wrap`,
+            `start_from`, `hide`, `eval_every` and `eval_episodes`. The rest are the algorithm's,
+            the environment's options and the task's fields, which may also be given in dicts as
+            `settings`, `options` and `task`. `evergym train ALGORITHM ENV --help` lists them all.
+
+    Returns:
+        The finished run.
     """
-    checked = configure(algorithm, env, Path(config).expanduser() if config else None, settings)
-    folder = RunFolder(out or unused_folder(f"{algorithm}-{checked.env.rpartition('/')[2]}"))
+    config_file = Path(config).expanduser() if config else None
+    run_config = configure(algorithm, env, config_file, settings)
+    folder = RunFolder(out or _default_folder(algorithm, run_config.env))
+
+    # Whatever can be refused is refused before anything is written.
     folder.check_unused()
     check_outside_runs(folder.path)
-    # Whatever can be refused is refused before anything is written.
-    checked.to_toml()
-    trainer = Trainer(checked, threads)
+    run_config.to_toml()
+    trainer = Trainer(run_config, threads)
+
     folder.path.mkdir(parents=True, exist_ok=True)
     with folder.locked():
-        folder.create(checked)
-        return _run(trainer, folder, callbacks, progress, report)
+        folder.create(run_config)
+        return _finish_run(trainer, folder, callbacks, progress, report)
 
 
 def train_seeds(
@@ -104,109 +83,51 @@ def train_seeds(
     report: bool = True,
     **settings: Any,
 ) -> list[Run]:
-    """`train` once for each seed, in out/seed-N, and compare the runs in out/comparison.html.
+    """Train once for each seed, one run after another, and compare the runs.
 
     Called again with the same folder and settings, it goes on where it stopped, as `resume` does.
+
+    Args:
+        algorithm: The algorithm's name.
+        env: The environment's id.
+        out: The folder that gets a run seed-N for each seed. With None, a new one under runs/.
+        seeds: The seeds, which must all differ.
+        config: A TOML file of settings.
+        threads: The number of threads. By default, one for each core.
+        callbacks: Functions that get each iteration's metrics, and end that seed's run by
+            returning False.
+        progress: Whether to show a progress bar.
+        report: Whether to write each run's report.html, and comparison.html in `out`.
+        **settings: The settings of `train`, apart from `seed`. The budget is that of each run.
+
+    Returns:
+        The runs, in the order of `seeds`.
     """
     if "seed" in settings or not seeds or len(set(seeds)) < len(seeds):
         raise EvergymError("give one seed, or a list of different seeds, and not both")
-    name = env.rpartition(":")[2].rpartition("/")[2]
-    parent = Path(out or unused_folder(f"{algorithm}-{name}")).expanduser()
+    parent = Path(out or _default_folder(algorithm, env)).expanduser()
     if RunFolder(parent).holds_run():
         raise EvergymError(f"{parent} already holds a single run; choose another folder")
     check_outside_runs(parent)
-    file = Path(config).expanduser() if config else None
+    config_file = Path(config).expanduser() if config else None
     folders = [RunFolder(parent / f"seed-{seed}") for seed in seeds]
-    configs = [configure(algorithm, env, file, settings | {"seed": seed}) for seed in seeds]
-    for folder, checked in zip(folders, configs, strict=True):
-        folder.check_unused_or_same(checked)
+    run_configs = [
+        configure(algorithm, env, config_file, settings | {"seed": seed}) for seed in seeds
+    ]
+
     # Whatever can be refused is refused before anything is written.
-    configs[0].to_toml()
-    Trainer(configs[0], threads)
+    for folder, run_config in zip(folders, run_configs, strict=True):
+        folder.check_unused_or_same(run_config)
+    run_configs[0].to_toml()
+    Trainer(run_configs[0], threads)
+
     # Every seed gets its folder now, so that `resume` knows of those that have not begun.
-    for folder, checked in zip(folders, configs, strict=True):
+    for folder, run_config in zip(folders, run_configs, strict=True):
         if not folder.holds_run():
             folder.path.mkdir(parents=True, exist_ok=True)
             with folder.locked():
-                folder.create(checked)
+                folder.create(run_config)
     return _finish_seeds(parent, folders, threads, callbacks, progress, report)
-
-
-def _finish_seeds(
-    parent: Path,
-    folders: Sequence[RunFolder],
-    threads: int | None,
-    callbacks: Sequence[Callback],
-    progress: bool,
-    report: bool,
-) -> list[Run]:
-    """Train each run that has not ended, and compare them all."""
-    paths = [folder.path for folder in folders]
-    with _naming_the_way_on(parent):
-        for folder in folders:
-            with folder.locked():
-                saved = Run(folder.path)
-                trainer = _restored(folder, saved.config, threads)
-                has_ended = trainer.budget_spent >= 1 and saved.written_summary()
-                if not has_ended:
-                    loop.run(trainer, folder, callbacks, progress)
-                if report and not (has_ended and folder.report.exists()):
-                    _report(folder.path)
-        if report:
-            _report(*paths, out=parent / "comparison.html")
-    return [Run(path) for path in paths]
-
-
-def _seed_folders(parent: RunFolder) -> list[RunFolder]:
-    """The runs that `train_seeds` made in a folder, in order of their seeds."""
-    if parent.holds_run():
-        return []
-    folders = {
-        int(match[1]): RunFolder(path)
-        for path in parent.path.glob("seed-*")
-        if (match := re.fullmatch(r"seed-(\d+)", path.name))
-    }
-    return [folders[seed] for seed in sorted(folders) if folders[seed].holds_run()]
-
-
-def _restored(folder: RunFolder, config: RunConfig, threads: int | None) -> Trainer:
-    config.check_registered()
-    try:
-        config.completed()
-    except EvergymError as error:
-        raise EvergymError(f"{folder.config}: {error}") from None
-    return Trainer(config, threads, folder.read_checkpoint())
-
-
-def _amended(
-    folder: RunFolder,
-    minutes: float | None,
-    steps: int | None,
-    device: str | None,
-    threads: int | None,
-) -> Trainer:
-    """Restore a run whose folder is locked, and save its new budget or device if it has one."""
-    config = saved = folder.read_config()
-    if minutes is not None or steps is not None:
-        config = config.replace(minutes=minutes, steps=steps)
-    if device is not None:
-        if "device" not in config.settings:
-            raise EvergymError(f"{config.algorithm} runs only on the CPU, and takes no device")
-        config = config.replace(settings=config.settings | {"device": device})
-    trainer = _restored(folder, config, threads)
-    if config != saved:
-        if trainer.algorithm.finished:
-            raise _NothingToTrainError(
-                "the run has solved its task; there is nothing left to train"
-            )
-        if trainer.budget_spent >= 1:
-            used = f"{trainer.steps:,} steps in {trainer.seconds / 60:.2f} minutes"
-            raise _NothingToTrainError(
-                f"the run has already taken {used}; the budget is the new total"
-            )
-        folder.read_metrics(trainer.logged)  # refuse a damaged run before changing it
-        folder.write_config(config.to_toml())
-    return trainer
 
 
 def resume(
@@ -220,32 +141,110 @@ def resume(
     progress: bool = True,
     report: bool = True,
 ) -> Run | list[Run]:
-    """Go on from a run's last checkpoint. `minutes` and `steps` give a new total budget.
+    """Go on training a run from its last checkpoint.
 
-    `device` moves a run that has one. Given the folder of `train_seeds`, it finishes every seed,
-    and returns a list of their runs.
+    A new budget replaces the whole of the old one, and is saved with the run.
+
+    Args:
+        run: A run or its folder; or the folder of `train_seeds`, to finish every seed.
+        minutes: A new budget of time. It is the total, with the minutes already spent.
+        steps: A new budget of environment steps. It is the total, with the steps already taken.
+        device: A torch device to move to, for an algorithm that takes one.
+        threads: The number of threads. By default, one for each core.
+        callbacks: Functions that get each iteration's metrics, and end the run by returning False.
+        progress: Whether to show a progress bar.
+        report: Whether to write report.html at the end.
+
+    Returns:
+        The finished run or, for the folder of `train_seeds`, a list of its runs.
     """
     folder = RunFolder(run)
-    if not (seeds := _seed_folders(folder)):
-        folder.read_config()  # a folder that holds no run gets no lock file
-        with folder.locked():
-            trainer = _amended(folder, minutes, steps, device, threads)
-            return _run(trainer, folder, callbacks, progress, report)
-    if (minutes, steps, device) != (None, None, None):
-        refusals = []
-        for seed in seeds:
-            try:
-                with seed.locked():
-                    _amended(seed, minutes, steps, device, threads)
-            except _NothingToTrainError as error:
-                refusals.append(error)
-        if len(refusals) == len(seeds):
-            raise refusals[0]
-    return _finish_seeds(folder.path, seeds, threads, callbacks, progress, report)
+    seed_folders = find_seed_folders(folder)
+    if seed_folders:
+        if minutes is not None or steps is not None or device is not None:
+            amend_seeds(seed_folders, minutes, steps, device, threads)
+        return _finish_seeds(folder.path, seed_folders, threads, callbacks, progress, report)
+
+    folder.read_config()  # refuses a folder that holds no run, before it gets a lock file
+    with folder.locked():
+        trainer = amend_run(folder, minutes, steps, device, threads)
+        return _finish_run(trainer, folder, callbacks, progress, report)
 
 
 def demo(out: str | Path | None = None, **arguments: Any) -> Run:
-    """POET on the walker, ending in a report. It takes the arguments of `train`."""
-    if not arguments.keys() & {"minutes", "steps"}:
+    """Train POET on the bipedal walker for 8 minutes, and write a report.
+
+    Args:
+        out: The run's folder. By default runs/demo or, if that exists, runs/demo-2 and so on.
+        **arguments: The keyword arguments of `train`: `config`, `threads`, `callbacks`, `progress`,
+            `report` and any settings. `minutes` or `steps` replaces the budget.
+
+    Returns:
+        The finished run.
+    """
+    if "minutes" not in arguments and "steps" not in arguments:
         arguments["minutes"] = DEMO_MINUTES
     return train("poet", "evergym/BipedalWalker-v0", out or unused_folder("demo"), **arguments)
+
+
+def _default_folder(algorithm: str, env: str) -> Path:
+    """Return a new folder that is named for the algorithm and the id, as runs/ppo-Hexapod-v0."""
+    without_module = env.rpartition(":")[2]
+    without_namespace = without_module.rpartition("/")[2]
+    return unused_folder(f"{algorithm}-{without_namespace}")
+
+
+def _finish_run(
+    trainer: Trainer, folder: RunFolder, callbacks: Sequence[Callback], progress: bool, report: bool
+) -> Run:
+    """Train a run whose folder is locked to its end, and write its report."""
+    with _suggesting_resume(folder.path):
+        train_to_budget(trainer, folder, callbacks, progress)
+        if report:
+            _write_report(folder.path)
+    return Run(folder.path)
+
+
+def _finish_seeds(
+    parent: Path,
+    folders: Sequence[RunFolder],
+    threads: int | None,
+    callbacks: Sequence[Callback],
+    progress: bool,
+    report: bool,
+) -> list[Run]:
+    """Train each run that has not ended, and compare them all."""
+    paths = [folder.path for folder in folders]
+    with _suggesting_resume(parent):
+        for folder in folders:
+            with folder.locked():
+                run = Run(folder.path)
+                trainer = restore_trainer(folder, run.config, threads)
+                has_ended = trainer.budget_spent >= 1 and bool(run.written_summary())
+                if not has_ended:
+                    train_to_budget(trainer, folder, callbacks, progress)
+                has_current_report = has_ended and folder.report.exists()
+                if report and not has_current_report:
+                    _write_report(folder.path)
+        if report:
+            _write_report(*paths, out=parent / "comparison.html")
+    return [Run(path) for path in paths]
+
+
+def _write_report(*runs: Path, out: Path | None = None) -> None:
+    from evergym.reports.report import report  # slow to import, and many runs need none
+
+    report(*runs, out=out)
+
+
+@contextmanager
+def _suggesting_resume(path: Path) -> Iterator[None]:
+    """Add the command that resumes `path` to an interrupt, or to a failed write."""
+    advice = f'to go on, run: evergym resume "{path}"'
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"stopped; {advice}") from None
+    except OSError as error:
+        error.add_note(f"the last checkpoint is whole; {advice}")
+        raise

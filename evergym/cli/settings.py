@@ -58,12 +58,13 @@ def _run_settings(*names: str) -> dict[str, Mapping[str, FieldInfo]]:
 
 
 def no_settings(arguments: Arguments) -> Accepted:
+    """Accept no settings, for a command that has only its fixed arguments."""
     return Accepted()
 
 
 def for_training(arguments: Arguments) -> Accepted:
     """Those of the run, the algorithm, the environment and the task."""
-    from evergym.runs.config import configure
+    from evergym.runs.configure import configure
 
     algorithm = arguments["algorithm"]
     env = _full_id(arguments["env"])
@@ -80,6 +81,7 @@ def for_training(arguments: Arguments) -> Accepted:
 
 
 def for_demo(arguments: Arguments) -> Accepted:
+    """Accept the settings of POET on the walker."""
     return for_training({"algorithm": "poet", "env": "BipedalWalker-v0"})
 
 
@@ -96,6 +98,7 @@ def for_saved_policy(arguments: Arguments) -> Accepted:
 
 
 def for_play(arguments: Arguments) -> Accepted:
+    """Accept the wrappers, and the environment's options and task fields."""
     tables = _run_settings("wrap") | _tables(None, _full_id(arguments["env"]))
     return Accepted(tables, ("options", "task"))
 

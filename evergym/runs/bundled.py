@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 from evergym.core.errors import EvergymError
 from evergym.core.family import BUNDLED
@@ -16,36 +16,53 @@ from evergym.runs.config import RunConfig
 from evergym.runs.saved import Run
 
 
-class Bundled(Run):
-    """It has policies and an environment, and no folder or history."""
+class BundledRun(Run):
+    """Presents an id's bundled policies as a run. It has no folder, metrics or summary."""
 
     def __init__(self, env_id: str) -> None:
-        parts: dict[str, Any] = {
+        fields: dict[str, Any] = {
+            "algorithm": BUNDLED,
+            "env": env_id,
+            "settings": {},
             "options": dict(variant(env_id).bundle_options),
             "task": dict(default_task(env_id)),
         }
-        self.config = RunConfig(algorithm=BUNDLED, env=env_id, settings={}, **parts)
-        if not (bundle := self.config.environment().bundle):
+        self.config = RunConfig(**fields)
+        bundle = self.config.environment().bundle
+        if not bundle:
             raise EvergymError(f"{env_id} comes with no trained policy; train one")
         self.path = bundle
 
+    @override
     def _policy_file(self, name: str) -> Path:
         return find_policies(f"{BUNDLED}:{name}", "policy", self.path)[0]
 
+    @override
     def _task_of(self, policy: str) -> Any:
         return self.config.task
 
+    @override
     def strategies(self, policy: str = "default", *_: Any, **__: Any) -> dict[str, Strategy]:
         return {"none": Frozen(self.policy(policy))}
 
 
 def open_run(name: str | PathLike[str]) -> Run:
-    """A run folder or, where there is none of that name, an id."""
-    ids = [own for own in plugins.families() if str(name) in (own, own.removeprefix("evergym/"))]
-    return Bundled(ids[0]) if ids and not Path(name).exists() else Run(name)
+    """Open a run folder or, if there is none of that name, the bundled policies of an id."""
+    for env_id in plugins.families():
+        is_named = str(name) in (env_id, env_id.removeprefix("evergym/"))
+        if is_named and not Path(name).exists():
+            return BundledRun(env_id)
+    return Run(name)
 
 
 def load_policy(path: str | PathLike[str], name: str = "default") -> Policy:
-    """A policy by name, from a run folder or from those bundled with an id; or a policy file."""
+    """Load a trained policy.
+
+    Args:
+        path: A run folder, a policy file, or an id that comes with trained policies.
+        name: Which of the run's or the id's policies to load. A file holds only one.
+    """
     file = Path(path).expanduser()
-    return Policy.load(file) if file.is_file() else open_run(path).policy(name)
+    if file.is_file():
+        return Policy.load(file)
+    return open_run(path).policy(name)

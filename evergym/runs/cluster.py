@@ -35,8 +35,9 @@ _CONNECTION_LIMITS = {
 def cluster(address: str = "local") -> Iterator[None]:
     """Run the rollouts and tournaments inside on a Ray cluster, with the same results as without.
 
-    `address` is its head's HOST:PORT; "auto" for the one that this machine is in; or "local" to
-    start a private one here.
+    Args:
+        address: The HOST:PORT of the cluster's head; "auto" for the cluster that this machine is
+            in; or "local" to start a private one here.
     """
     connection: AbstractContextManager[None]
     if import_ray().is_initialized():

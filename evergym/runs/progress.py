@@ -1,4 +1,4 @@
-"""The progress bar. Where output is not a terminal, a line now and then."""
+"""The progress bar. Where output is not a terminal, it prints a line now and then."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +10,9 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from evergym.rendering.numbers import format_score
 
-_LINE_SECONDS = 30
+_SECONDS_BETWEEN_LINES = 30
+_MAX_METRICS_SHOWN = 3
+_NOT_SHOWN_AS_METRICS = ("iteration", "steps", "seconds", "eval_return")
 
 
 class _ForgivingStream:
@@ -31,45 +33,57 @@ class _ForgivingStream:
         return getattr(self._stream, name)
 
 
-def _status(row: dict[str, Any]) -> str:
-    own = {
-        k: v for k, v in row.items() if k not in ("iteration", "steps", "seconds", "eval_return")
-    }
-    numbers = [(k.replace("_", " "), v) for k, v in own.items() if isinstance(v, int | float)]
-    shown = [
-        f"{name} {value if isinstance(value, int) else format_score(value)}"
-        for name, value in numbers[:3]
+def _format_status(row: dict[str, Any]) -> str:
+    """Describe a row of metrics by its steps and its first few numbers."""
+    parts = [f"{row['steps'] / 1e6:.1f}M steps"] if "steps" in row else []
+    metrics = [
+        (name, value)
+        for name, value in row.items()
+        if name not in _NOT_SHOWN_AS_METRICS and isinstance(value, int | float)
     ]
-    steps = [f"{row['steps'] / 1e6:.1f}M steps"] if "steps" in row else []
-    return ", ".join([*steps, *shown])
+    for name, value in metrics[:_MAX_METRICS_SHOWN]:
+        text = str(value) if isinstance(value, int) else format_score(value)
+        parts.append(f"{name.replace('_', ' ')} {text}")
+    return ", ".join(parts)
 
 
 @contextmanager
 def progress_bar(title: str, shown: bool) -> Iterator[Callable[[float, dict[str, Any]], None]]:
-    """Gives a function that takes the share of the budget spent, and the latest metrics."""
+    """Show progress on standard error, for the length of a `with` block.
+
+    Args:
+        title: The text before the bar.
+        shown: Whether to show anything.
+
+    Yields:
+        A function to call with the share of the work that is done, and the latest metrics.
+    """
     stream = cast(IO[str], _ForgivingStream(Console(stderr=True).file))
     console = Console(file=stream, quiet=not shown)
-    last_line = time.monotonic()
-    columns = (
+    can_redraw = console.is_terminal or console.is_jupyter
+    last_line_at = time.monotonic()
+    bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(20),
         TaskProgressColumn(),
         TimeRemainingColumn(compact=True),
         TextColumn("{task.fields[status]}", markup=False),
+        console=console,
+        refresh_per_second=2,
+        disable=not (shown and can_redraw),
     )
-    live = console.is_terminal or console.is_jupyter
-    with Progress(
-        *columns, console=console, refresh_per_second=2, disable=not (shown and live)
-    ) as bar:
-        task = bar.add_task(title, total=1, status="")
+    with bar:
+        bar_id = bar.add_task(title, total=1, status="")
 
         def update(share: float, row: dict[str, Any]) -> None:
-            nonlocal last_line
-            bar.update(task, completed=min(share, 1), status=_status(row))
-            if not live and (share >= 1 or time.monotonic() - last_line >= _LINE_SECONDS):
-                last_line = time.monotonic()
-                console.print(
-                    f"{title} {min(share, 1):4.0%} {_status(row)}", markup=False, soft_wrap=True
-                )
+            nonlocal last_line_at
+            share = min(share, 1)
+            status = _format_status(row)
+            bar.update(bar_id, completed=share, status=status)
+            if can_redraw:
+                return
+            if share == 1 or time.monotonic() - last_line_at >= _SECONDS_BETWEEN_LINES:
+                last_line_at = time.monotonic()
+                console.print(f"{title} {share:4.0%} {status}", markup=False, soft_wrap=True)
 
         yield update

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from pickle import PicklingError
-from typing import Any
+from typing import Any, override
 
 from evergym.core.errors import EvergymError
 from evergym.rollout.workers import Workers
@@ -91,11 +91,13 @@ class RayWorkers(Workers):
             self._checked_ids.add(node["NodeID"])
 
     @property
+    @override
     def count(self) -> int:
         if time.monotonic() - self._surveyed_at > _SURVEY_SECONDS:
             self._survey()
         return self._num_cpus
 
+    @override
     def map[T](
         self, function: Callable[[Any, Any], T], shared: Any, parts: Sequence[Any]
     ) -> Iterator[T]:

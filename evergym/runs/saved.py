@@ -28,30 +28,27 @@ from evergym.storage.arrays import unpack
 from evergym.storage.json_files import read_json
 
 
-def _shared_options(config: RunConfig, env_id: str) -> dict[str, Any]:
-    """Those of a run's options that another id takes too."""
-    if env_id == config.env:
-        return config.options
-    if model := options_type(env_id):
-        names = set(model.model_fields)
-    else:
-        spec = gym.spec(env_id)
-        entry_point: Any = spec.entry_point
-        creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-        parameters = inspect.signature(creator).parameters
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        if takes_any and options_type(config.env) is None:
-            return config.options
-        names = {*parameters, *spec.kwargs, *inspect.signature(gym.make).parameters}
-    return {name: value for name, value in config.options.items() if name in names}
-
-
 class Run:
-    """It may be finished, interrupted or still training. Reading it changes nothing."""
+    """A training run, read from its folder: its config, metrics, summary and policies.
+
+    The run may be finished, interrupted or still training, and reading it changes nothing. The
+    metrics and the summary are read once, so open the run again to see later progress. A `Run` can
+    be given wherever the path of one can.
+
+    Args:
+        path: The run's folder.
+
+    Attributes:
+        path: The run's folder.
+        config: Its settings: the run's as attributes, and the tables `settings` (the algorithm's),
+            `options` (the environment's) and `task`.
+        folder: The paths of its files, such as `folder.report`.
+    """
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.folder = RunFolder(path)
-        self.path, self.config = self.folder.path, self.folder.read_config()
+        self.path = self.folder.path
+        self.config = self.folder.read_config()
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -60,33 +57,13 @@ class Run:
         return str(self.path)
 
     @cached_property
-    def _checkpoint(self) -> dict[str, Any]:
-        if (checkpoint := self.folder.read_checkpoint()) is None:
-            raise EvergymError(f"{self.path} has no checkpoint yet; let it train, or resume it")
-        return checkpoint
-
-    @cached_property
     def metrics(self) -> list[dict[str, Any]]:
-        """A row for each iteration."""
+        """The metrics of each iteration, up to the last checkpoint."""
         return self.folder.read_metrics(self._checkpoint["logged"])
-
-    def _is_default(self, name: str) -> bool:
-        """Whether the policy of this name is the one that loads by default."""
-        file = self.folder.policy(name)
-        default = self.folder.policy("default")
-        return file.exists() and default.exists() and file.read_bytes() == default.read_bytes()
-
-    def written_summary(self) -> dict[str, Any] | None:
-        """That of summary.json, unless there is none or the run has moved on since."""
-        if not self.folder.summary.exists():
-            return None
-        summary = read_json(self.folder.summary)
-        is_current = summary.get("steps") == self._checkpoint["steps"]
-        return summary if is_current and self._is_default(summary.get("policy", "")) else None
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """That of summary.json or, if the run has moved on since, one made from the checkpoint.
+        """The content of summary.json or, if the run has moved on since, a summary made now.
 
         Either way, its score is that of the default policy.
         """
@@ -96,25 +73,31 @@ class Run:
         if "default" not in self.policy_names:
             return trainer.summarise()
         names = list(trainer.algorithm.agents())
-        name = next(filter(self._is_default, names), names[0])
-        return trainer.summarise((name, Agent(self.policy(), self.environment().task)))
+        default_name = next((name for name in names if self._is_default(name)), names[0])
+        default_agent = Agent(self.policy(), self.environment().task)
+        return trainer.summarise((default_name, default_agent))
+
+    def written_summary(self) -> dict[str, Any] | None:
+        """Read summary.json. Return None if there is none, or if the run has moved on since."""
+        if not self.folder.summary.exists():
+            return None
+        summary = read_json(self.folder.summary)
+        is_current = summary.get("steps") == self._checkpoint["steps"]
+        if is_current and self._is_default(summary.get("policy", "")):
+            return summary
+        return None
 
     @property
     def policy_names(self) -> list[str]:
+        """The names of the run's policies, in alphabetical order."""
         return sorted(path.stem for path in self.folder.policies.glob("[!.]*.safetensors"))
 
-    def _policy_file(self, name: str) -> Path:
-        if not self.policy_names:
-            raise EvergymError(f"{self.path} has no policy yet; let it train, or resume it")
-        if name not in self.policy_names:
-            raise unknown_name_error("policy", name, self.policy_names)
-        return self.folder.policy(name)
-
-    def _task_of(self, policy: str) -> Any:
-        """A policy that the user saved into the run has no task, and so gets the run's."""
-        return unpack(self._policy_file(policy)).get("task", self.config.task)
-
     def policy(self, name: str = "default") -> Policy:
+        """Load a policy.
+
+        Args:
+            name: One of `policy_names`. The default policy is the one that the summary scores.
+        """
         return Policy.load(self._policy_file(name))
 
     def strategies(
@@ -123,7 +106,15 @@ class Run:
         env: Environment | None = None,
         tracking_rate: float | None = None,
     ) -> dict[str, Strategy]:
-        """The ways in which its agent can meet a drift, by name, checked to fit `env`."""
+        """Return the ways in which the run's agent can adapt to a drift, by name.
+
+        An agent that cannot adapt has only "none", in which its policy acts as it is.
+
+        Args:
+            policy: The policy's name. Only the default policy can have other strategies.
+            env: An environment that the strategies must fit. If they do not, it is refused.
+            tracking_rate: The learning rate of the "tracking" strategy, in place of the run's.
+        """
         settings = self.config.settings.copy()
         if tracking_rate is not None:
             if "tracking_rate" not in settings:
@@ -133,11 +124,16 @@ class Run:
             settings["device"] = "cpu"
         trainer = Trainer(self.config.replace(settings=settings), 1, self._checkpoint)
         if env:
-            with closing(env.simulator()) as probe:
-                own = Network(trainer.rollout.observation_space, trainer.rollout.action_space, ())
-                own.check_fits(probe.observation_space, probe.action_space)
-        frozen: dict[str, Strategy] = {"none": Frozen(self.policy(policy))}
-        return (policy == "default" and trainer.algorithm.strategies()) or frozen
+            # A meta-learner's policy takes more inputs than the environment gives, so the check
+            # is of a plain network with the spaces that the run trained on.
+            with closing(env.simulator()) as simulator:
+                rollout = trainer.rollout
+                network = Network(rollout.observation_space, rollout.action_space, ())
+                network.check_fits(simulator.observation_space, simulator.action_space)
+        frozen = Frozen(self.policy(policy))
+        if policy == "default" and (strategies := trainer.algorithm.strategies()):
+            return strategies
+        return {"none": frozen}
 
     def environment(
         self,
@@ -146,33 +142,43 @@ class Run:
         held_out: bool = False,
         **changes: Any,
     ) -> Environment:
-        """A policy's own environment and task or, with `env`, another id's.
+        """Return the environment that a policy was trained in, with that policy's task.
 
-        Another id keeps a step limit that the run was given, and the options that it takes too.
-        `changes` are to task fields, options, `wrap` or `max_episode_steps`. With `held_out`, an id
-        that drifts follows its test sequences.
+        Args:
+            policy: The policy's name.
+            env: Another id to use, with its default task. It keeps a step limit that the run was
+                given, and those of the run's options that it takes too.
+            held_out: Whether an id that drifts follows its test sequences.
+            **changes: Changes to the task's fields, the options, `wrap` or `max_episode_steps`.
         """
         config = self.config.replace(task=self._task_of(policy))
         if env:
-            env = full_id(env)
-            options = _shared_options(config, env)
-            config = config.replace(env=env, task=dict(default_task(env)), options=options)
+            env_id = full_id(env)
+            options = _shared_options(config, env_id)
+            config = config.replace(env=env_id, task=dict(default_task(env_id)), options=options)
         if held_out:
             config = config.replace(options={**config.options, **variant(config.env).held_out})
-        if (limit := changes.pop("max_episode_steps", None)) is not None:
-            config = config.replace(max_episode_steps=limit)
+        step_limit = changes.pop("max_episode_steps", None)
+        if step_limit is not None:
+            config = config.replace(max_episode_steps=step_limit)
         if "wrap" in changes:
             config = config.replace(wrap=changes.pop("wrap"))
         tables = sort_settings(changes, settings_types(None, config.env))
         return config.environment(tables["task"], **tables["options"])
 
     def preview(self, policy: str = "default", **changes: Any) -> Environment:
-        """As `environment`, but very long episodes are cut unless `max_episode_steps` is given."""
+        """Return a policy's environment for a picture or a film, with very long episodes cut.
+
+        Args:
+            policy: The policy's name.
+            **changes: The other arguments of `environment`. A `max_episode_steps` is never cut.
+        """
         env = self.environment(policy, **changes)
-        with closing(env.simulator()) as probe:
-            if probe.preview_steps and changes.get("max_episode_steps") is None:
-                return replace(env, max_steps=min(probe.preview_steps, env.max_steps or 2**62))
-        return env
+        with closing(env.simulator()) as simulator:
+            preview_steps = simulator.preview_steps
+        if not preview_steps or changes.get("max_episode_steps") is not None:
+            return env
+        return replace(env, max_steps=min(preview_steps, env.max_steps or preview_steps))
 
     def output(
         self,
@@ -181,8 +187,60 @@ class Run:
         suffixes: Sequence[str],
         inputs: Iterable[object] = (),
     ) -> Path | None:
-        """Where a picture goes: to `out`, or with True to the run's folder."""
+        """Choose and check the path of a picture of the run.
+
+        Args:
+            out: A path; True for a file in the run's folder; or None or False for no file.
+            stem: The name of a file in the run's folder, without its suffix.
+            suffixes: The suffixes that the file may have. The first is the default.
+            inputs: What the command reads. Those that are paths must not be overwritten.
+        """
         if not out:
             return None
         path = self.path / f"{stem}{suffixes[0]}" if out is True else out
         return output_file(path, suffixes, inputs)
+
+    @cached_property
+    def _checkpoint(self) -> dict[str, Any]:
+        checkpoint = self.folder.read_checkpoint()
+        if checkpoint is None:
+            raise EvergymError(f"{self.path} has no checkpoint yet; let it train, or resume it")
+        return checkpoint
+
+    def _is_default(self, name: str) -> bool:
+        """Return whether the policy of this name is the one that loads by default."""
+        file = self.folder.policy(name)
+        default = self.folder.policy("default")
+        return file.exists() and default.exists() and file.read_bytes() == default.read_bytes()
+
+    def _policy_file(self, name: str) -> Path:
+        if not self.policy_names:
+            raise EvergymError(f"{self.path} has no policy yet; let it train, or resume it")
+        if name not in self.policy_names:
+            raise unknown_name_error("policy", name, self.policy_names)
+        return self.folder.policy(name)
+
+    def _task_of(self, policy: str) -> Any:
+        """Return the fields of a policy's task. One that the user saved here gets the run's."""
+        return unpack(self._policy_file(policy)).get("task", self.config.task)
+
+
+def _shared_options(config: RunConfig, env_id: str) -> dict[str, Any]:
+    """Return those of a run's options that another id takes too."""
+    if env_id == config.env:
+        return config.options
+    if model := options_type(env_id):
+        accepted = set(model.model_fields)
+    else:
+        # Another package's id declares no options, so its constructor says what it takes.
+        spec = gym.spec(env_id)
+        entry_point: Any = spec.entry_point
+        creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+        parameters = inspect.signature(creator).parameters
+        takes_any_keyword = any(
+            parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+        )
+        if takes_any_keyword and options_type(config.env) is None:
+            return config.options
+        accepted = {*parameters, *spec.kwargs, *inspect.signature(gym.make).parameters}
+    return {name: value for name, value in config.options.items() if name in accepted}

@@ -6,6 +6,7 @@ from typing import Any
 
 
 def _scalars(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Yield each number in a row with its tag. Those of a nested dict are tagged "outer/inner"."""
     for name, value in row.items():
         if isinstance(value, dict):
             yield from _scalars(value, f"{prefix}{name}/")
@@ -14,7 +15,10 @@ def _scalars(row: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, float
 
 
 class EventLog:
-    """Starts afresh each time, so that a resumed run's curves never double back."""
+    """Writes a TensorBoard event file in a folder.
+
+    It replaces the file of an earlier start, so that a resumed run's curves never double back.
+    """
 
     def __init__(self, folder: Path) -> None:
         from tensorboardX.record_writer import RecordWriter
@@ -22,11 +26,12 @@ class EventLog:
         folder.mkdir(exist_ok=True)
         self._writer = RecordWriter(str(folder.resolve() / "events.out.tfevents.evergym"))
 
-    def write(self, rows: Iterable[dict[str, Any]], started: float) -> None:
+    def write(self, rows: Iterable[dict[str, Any]], start_time: float) -> None:
+        """Write an event for each row of metrics, whose seconds count from a Unix `start_time`."""
         from tensorboardX.proto.event_pb2 import Event
 
         for row in rows:
-            event = Event(step=row["steps"], wall_time=started + row["seconds"])
+            event = Event(step=row["steps"], wall_time=start_time + row["seconds"])
             for tag, value in _scalars(row):
                 if tag not in ("steps", "seconds"):
                     event.summary.value.add(tag=tag, simple_value=value)
@@ -34,4 +39,5 @@ class EventLog:
         self._writer.flush()
 
     def close(self) -> None:
+        """Close the file."""
         self._writer.close()

@@ -1,6 +1,7 @@
 """An algorithm at some point of a run: built from a config, and restored from a checkpoint."""
 
 import json
+import math
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,16 +13,20 @@ from threadpoolctl import ThreadpoolController
 from evergym.core.algorithm import Agent
 from evergym.core.errors import EvergymError
 from evergym.core.seeding import draw_seeds
+from evergym.policies.policy import Policy
 from evergym.rollout.adaptation import follow, pass_length
 from evergym.rollout.jobs import Job
 from evergym.rollout.rollout import Rollout
-from evergym.runs.config import RunConfig, algorithm_type, starting_policy
+from evergym.runs.config import RunConfig, algorithm_type
+from evergym.runs.configure import starting_policy
 from evergym.storage.json_files import portable
 
 SUMMARY_EPISODES = 100
 
-# Evaluation draws on streams of its own, so it never changes what training does.
-_TRAINING, _EVALUATION, _SUMMARY = range(3)
+# Evaluation draws on random streams of its own, so it never changes what training does.
+_TRAINING_STREAM = 0
+_EVALUATION_STREAM = 1
+_SUMMARY_STREAM = 2
 
 
 def mean_return(returns: np.ndarray) -> float:
@@ -33,7 +38,7 @@ def mean_return(returns: np.ndarray) -> float:
 
 
 def _state_settings(config: RunConfig) -> dict[str, str]:
-    """The settings that an algorithm's state may depend on, as text."""
+    """Return the settings that an algorithm's state may depend on, each as JSON text."""
     config = config.completed()
     values = {"algorithm": config.algorithm, "env": config.env, "wrap": config.wrap}
     values |= config.options | config.settings
@@ -43,105 +48,75 @@ def _state_settings(config: RunConfig) -> dict[str, str]:
 
 
 class Trainer:
+    """Holds an algorithm with its rollout and its counters. It iterates, and writes no files.
+
+    Args:
+        config: The run's config.
+        threads: The rollout's threads; None for every core.
+        checkpoint: A checkpoint to go on from; None to start the run.
+
+    Attributes:
+        iteration: The iterations so far.
+        steps: The environment steps so far, without those of evaluations.
+        seconds: The training time so far, which the training loop keeps.
+        logged_bytes: The length of the metrics file at the last checkpoint.
+    """
+
     def __init__(
         self, config: RunConfig, threads: int | None, checkpoint: dict[str, Any] | None = None
     ) -> None:
         self.config = config
         self.rollout = Rollout(config.environment(), threads)
-        kind = algorithm_type(config.algorithm)
-        self.algorithm = kind(kind.Config(**config.settings), self.rollout, self._stream(_TRAINING))
-        self._libraries = ThreadpoolController()
-        self.iteration, self.steps, self.seconds, self.logged = 0, 0, 0.0, 0
-        self._edits: list[str] = []
+        algorithm_class = algorithm_type(config.algorithm)
+        settings = algorithm_class.Config(**config.settings)
+        self.algorithm = algorithm_class(settings, self.rollout, self._rng(_TRAINING_STREAM))
+        self._thread_pools = ThreadpoolController()
+        self.iteration = 0
+        self.steps = 0
+        self.seconds = 0.0
+        self.logged_bytes = 0
+        # How the config differs from the checkpoint's, until an iteration has proved it harmless.
+        self._config_edits: list[str] = []
         if checkpoint:
             self._restore(checkpoint)
         elif config.start_from:
             self._start_from(config.start_from)
 
-    def _restore(self, checkpoint: dict[str, Any]) -> None:
-        settings = _state_settings(self.config)
-        self._edits = [
-            f"{name} was {value}"
-            for name, value in checkpoint.get("settings", {}).items()
-            if settings.get(name, value) != value
-        ]
-        # Older checkpoints do not hold their settings, so an edit cannot be ruled out.
-        with self._blaming_the_config(bool(self._edits) or "settings" not in checkpoint):
-            for name in ("iteration", "steps", "seconds", "logged"):
-                setattr(self, name, checkpoint[name])
-            self.algorithm.restore(checkpoint["algorithm"])
-            self.algorithm.finished = checkpoint.get("finished", False)
-            self.algorithm.rng.bit_generator.state = checkpoint["rng"]
-            self.algorithm.agents()  # each policy checks its weights against its network
-
-    @contextmanager
-    def _blaming_the_config(self, is_suspect: bool) -> Iterator[None]:
-        """Explain the errors of a state that was saved under other settings."""
-        try:
-            yield
-        except (LookupError, ValueError, TypeError, RuntimeError, AssertionError) as error:
-            if not is_suspect:
-                raise
-            cause = "; ".join([*self._edits, textwrap.shorten(str(error), 150)])
-            raise EvergymError(
-                f"the run's config.toml does not fit its checkpoint ({cause}); "
-                "undo the edit, or start a new run with --config"
-            ) from error
-
-    def _start_from(self, name: str) -> None:
-        policy = starting_policy(self.config, name)
-        try:
-            self.algorithm.start_from(policy)
-        except EvergymError as error:
-            raise EvergymError(f"cannot start from {name!r}: {error}") from None
-
-    def _stream(self, *purpose: int) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self.config.seed, spawn_key=purpose))
-
     @property
     def budget_spent(self) -> float:
+        """The share of the budget that is spent. At 1 or more, the run is over."""
         if self.algorithm.finished:
             return 1
-        minutes, steps = self.config.minutes, self.config.steps
-        return max(
-            self.seconds / 60 / minutes if minutes else 0, self.steps / steps if steps else 0
-        )
-
-    def _score(self, agent: Agent, episodes: int, rng: np.random.Generator) -> dict[str, float]:
-        rollout = self.rollout
-        if self.algorithm.adapts and (drift := rollout.traits.drift):
-            strategy = next(iter(self.algorithm.strategies().values()))
-            repeats = -(-episodes // (len(drift.sequences) * pass_length(drift, None)))
-            [seed] = draw_seeds(rng, 1)
-            returns, _ = follow(rollout.env, strategy, repeats, None, seed, rollout.threads)
-            return {"score": mean_return(returns)}
-        scores = rollout.run([Job(agent.policy, agent.task, s) for s in draw_seeds(rng, episodes)])
-        levels = {"mean_level": float(scores.levels.mean())} if rollout.traits.level_names else {}
-        return {"score": mean_return(scores.returns), **levels}
+        share_of_time = self.seconds / 60 / self.config.minutes if self.config.minutes else 0
+        share_of_steps = self.steps / self.config.steps if self.config.steps else 0
+        return max(share_of_time, share_of_steps)
 
     def iterate(self) -> dict[str, Any]:
-        self.rollout.steps = self.steps
+        """Do one iteration of the algorithm, evaluate it if that is due, and return the metrics."""
+        self.rollout.steps = self.steps  # leaves out the steps of the last evaluation
         # BLAS threads would spin on the rollout's cores, and round differently on each machine.
         with (
-            self._libraries.limit(limits=1, user_api="blas"),
-            self._blaming_the_config(bool(self._edits)),
+            self._thread_pools.limit(limits=1, user_api="blas"),
+            self._explaining_config_edits(bool(self._config_edits)),
         ):
             metrics = self.algorithm.iterate()
-        self._edits = []  # they have proved harmless
-        self.iteration, self.steps = self.iteration + 1, self.rollout.steps
+        self._config_edits = []
+        self.iteration += 1
+        self.steps = self.rollout.steps
+
         if self.config.eval_every and self.iteration % self.config.eval_every == 0:
-            agent, rng = (
-                next(iter(self.algorithm.agents().values())),
-                self._stream(_EVALUATION, self.iteration),
-            )
-            scores = self._score(agent, self.config.eval_episodes, rng)
+            default_agent = next(iter(self.algorithm.agents().values()))
+            rng = self._rng(_EVALUATION_STREAM, self.iteration)
+            scores = self._evaluate(default_agent, self.config.eval_episodes, rng)
             metrics = {**metrics, "eval_return": scores["score"]}
         return metrics
 
     def state(self) -> dict[str, Any]:
-        counters = {name: getattr(self, name) for name in ("iteration", "steps", "seconds")}
+        """Return what a checkpoint holds, apart from the length of the metrics file."""
         return {
-            **counters,
+            "iteration": self.iteration,
+            "steps": self.steps,
+            "seconds": self.seconds,
             "settings": _state_settings(self.config),
             "finished": self.algorithm.finished,
             "rng": self.algorithm.rng.bit_generator.state,
@@ -149,14 +124,24 @@ class Trainer:
         }
 
     def summarise(self, default: tuple[str, Agent] | None = None) -> dict[str, Any]:
-        """Score the default agent. The algorithm chooses it, unless it is given with its name."""
-        rng = self._stream(_SUMMARY)
+        """Score the default agent on fresh episodes, and return the content of summary.json.
+
+        Args:
+            default: The default agent's name, and the agent. With None, the algorithm chooses.
+        """
+        rng = self._rng(_SUMMARY_STREAM)
         agents = self.algorithm.agents()
         assessment = {"policy": next(iter(agents)), **self.algorithm.assess(rng)}
-        name, agent = default or (assessment["policy"], agents[assessment["policy"]])
-        scores = self._score(agent, SUMMARY_EPISODES, rng)
+        if default:
+            name, agent = default
+        else:
+            name = assessment["policy"]
+            agent = agents[name]
+        scores = self._evaluate(agent, SUMMARY_EPISODES, rng)
         return {
-            **{name: getattr(self.config, name) for name in ("algorithm", "env", "seed")},
+            "algorithm": self.config.algorithm,
+            "env": self.config.env,
+            "seed": self.config.seed,
             "iterations": self.iteration,
             "steps": self.steps,
             "seconds": self.seconds,
@@ -166,8 +151,83 @@ class Trainer:
         }
 
     def policy_files(self, default: str | None = None) -> dict[str, bytes]:
-        files = {
-            name: policy.to_bytes(task=portable(task.model_dump(mode="json")))
-            for name, (policy, task) in self.algorithm.agents().items()
-        }
-        return {**files, "default": files[default or next(iter(files))]}
+        """Return the content of each agent's policy file, by name.
+
+        It refuses weights that are not finite.
+
+        Args:
+            default: The agent that is also saved as "default". With None, it is the first.
+        """
+        files = {}
+        for name, (policy, task) in self.algorithm.agents().items():
+            # A policy checks its numbers when it is built. An algorithm may have changed this
+            # one's in place since, so it is built again.
+            policy = Policy(policy.network, policy.weights, policy.normaliser)
+            files[name] = policy.to_bytes(task=portable(task.model_dump(mode="json")))
+        files["default"] = files[default or next(iter(files))]
+        return files
+
+    def _rng(self, *stream: int) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.config.seed, spawn_key=stream))
+
+    def _evaluate(self, agent: Agent, episodes: int, rng: np.random.Generator) -> dict[str, float]:
+        """Return an agent's mean return as "score", and its "mean_level" if there are levels.
+
+        An algorithm that adapts is scored by its first strategy, over whole passes of the drift.
+        """
+        rollout = self.rollout
+        drift = rollout.traits.drift
+        if self.algorithm.adapts and drift:
+            strategy = next(iter(self.algorithm.strategies().values()))
+            episodes_per_repeat = len(drift.sequences) * pass_length(drift, None)
+            repeats = math.ceil(episodes / episodes_per_repeat)
+            [seed] = draw_seeds(rng, 1)
+            returns, _ = follow(rollout.env, strategy, repeats, None, seed, rollout.threads)
+            return {"score": mean_return(returns)}
+
+        jobs = [Job(agent.policy, agent.task, seed) for seed in draw_seeds(rng, episodes)]
+        results = rollout.run(jobs)
+        scores = {"score": mean_return(results.returns)}
+        if rollout.traits.level_names:
+            scores["mean_level"] = float(results.levels.mean())
+        return scores
+
+    def _start_from(self, name: str) -> None:
+        policy = starting_policy(self.config, name)
+        try:
+            self.algorithm.start_from(policy)
+        except EvergymError as error:
+            raise EvergymError(f"cannot start from {name!r}: {error}") from None
+
+    def _restore(self, checkpoint: dict[str, Any]) -> None:
+        settings = _state_settings(self.config)
+        self._config_edits = [
+            f"{name} was {saved_value}"
+            for name, saved_value in checkpoint.get("settings", {}).items()
+            if name in settings and settings[name] != saved_value
+        ]
+        # Older checkpoints do not hold their settings, so an edit cannot be ruled out.
+        may_be_edited = bool(self._config_edits) or "settings" not in checkpoint
+        with self._explaining_config_edits(may_be_edited):
+            self.iteration = checkpoint["iteration"]
+            self.steps = checkpoint["steps"]
+            self.seconds = checkpoint["seconds"]
+            self.logged_bytes = checkpoint["logged"]
+            self.algorithm.restore(checkpoint["algorithm"])
+            self.algorithm.finished = checkpoint.get("finished", False)
+            self.algorithm.rng.bit_generator.state = checkpoint["rng"]
+            self.algorithm.agents()  # each policy checks its weights against its network
+
+    @contextmanager
+    def _explaining_config_edits(self, may_be_edited: bool) -> Iterator[None]:
+        """Explain the errors of a state that was saved under other settings."""
+        try:
+            yield
+        except (LookupError, ValueError, TypeError, RuntimeError, AssertionError) as error:
+            if not may_be_edited:
+                raise
+            cause = "; ".join([*self._config_edits, textwrap.shorten(str(error), 150)])
+            raise EvergymError(
+                f"the run's config.toml does not fit its checkpoint ({cause}); "
+                "undo the edit, or start a new run with --config"
+            ) from error

@@ -46,7 +46,7 @@ def count_all_steps(simulator):
 )
 def test_a_faulty_environment_fails(monkeypatch, name, fault, flaw):
     after_each_step(monkeypatch, fault)
-    [check] = (own for own in evergym.checks(SINGLE) if str(own) == name)
+    [check] = (check for check in evergym.checks(SINGLE) if str(check) == name)
     with pytest.raises(AssertionError, match=flaw):
         check()
 
@@ -71,7 +71,7 @@ def test_an_info_entry_that_changes_its_type_fails(monkeypatch):
 def test_a_task_that_ignores_its_generator_fails(monkeypatch):
     unseeded = lambda self, *_: self.replace(mass_1=np.random.default_rng().uniform(0.1, 1))  # noqa: E731
     monkeypatch.setattr(evergym.SinglePoleTask, "mutate", unseeded)
-    [check] = (own for own in evergym.checks(SINGLE) if str(own) == "tasks")
+    [check] = (check for check in evergym.checks(SINGLE) if str(check) == "tasks")
     with pytest.raises(AssertionError, match="mutate does not follow"):
         check()
 
@@ -90,8 +90,8 @@ def test_a_task_that_ignores_its_generator_fails(monkeypatch):
 )
 def test_a_faulty_algorithm_fails(monkeypatch, method, fault, failed):
     monkeypatch.setattr(ES, method, fault)
-    found = itertools.islice(evergym.check("es"), 4)
-    assert {str(check) for check, verdict, _ in found if verdict == "FAILED"} == failed
+    findings = itertools.islice(evergym.check("es"), 4)
+    assert {str(check) for check, verdict, _ in findings if verdict == "FAILED"} == failed
 
 
 def test_the_command_finds_the_hidden_state_in_gymnasiums_walker(capsys):

@@ -17,9 +17,10 @@ from record import SAVED
 import evergym
 from evergym.algorithms.evolution.es import ES
 from evergym.evaluation.suites import find_suite
+from evergym.registry import plugins
 from evergym.reports.pooling import seed_groups
 from evergym.runs.bundled import open_run
-from evergym.runs.config import configure
+from evergym.runs.configure import configure
 from evergym.runs.folder import RunFolder
 from evergym.storage.json_files import read_json, to_json
 
@@ -104,7 +105,7 @@ def test_a_long_bout_is_played_out_unless_a_limit_was_given():
 
 
 def test_start_from_sets_the_network_over_the_preset_and_under_the_caller(monkeypatch):
-    def settings_for(policy):
+    def settings_for(policy, settings):
         return {"hidden": policy.network.hidden, "sigma": 0.7}
 
     train(env=WALKER, hidden=[3], max_episode_steps=2)
@@ -267,6 +268,51 @@ def test_weights_that_are_not_finite_leave_the_last_good_files(tmp_path, monkeyp
     with pytest.raises(evergym.EvergymError, match="weights are not finite"):
         evergym.resume(run, callbacks=[lambda _: False], **QUIET)
     assert files_of(tmp_path) == before
+
+
+class Diverging(evergym.Algorithm):
+    """A plugin that checks nothing itself. Its weights become NaN in the third iteration."""
+
+    class Config(evergym.Settings):
+        keeps_policy: bool = False
+
+    def __init__(self, config, rollout, rng):
+        super().__init__(config, rollout, rng)
+        self.network = evergym.Network(rollout.observation_space, rollout.action_space, ())
+        self.weights = np.zeros(self.network.num_weights, np.float32)
+        self.first_policy = evergym.Policy(self.network, self.weights)
+
+    def iterate(self):
+        self.weights += 1 if self.weights[0] < 2 else np.nan
+        return {}
+
+    def agents(self):
+        policy = self.first_policy  # its weights change in place
+        if not self.config.keeps_policy:
+            policy = evergym.Policy(self.network, self.weights.copy())
+        return {"best": evergym.Agent(policy, self.rollout.env.task)}
+
+    def state(self):
+        return {"weights": self.weights}
+
+    def restore(self, state):
+        self.weights[:] = state["weights"]
+
+
+@pytest.mark.parametrize("keeps_policy", [False, True])
+def test_a_plugin_that_diverges_leaves_its_last_good_checkpoint(monkeypatch, keeps_policy):
+    load = plugins.load
+    monkeypatch.setattr(
+        plugins, "load", lambda group, name: Diverging if name == "es" else load(group, name)
+    )
+    monkeypatch.setattr("evergym.runs.loop.CHECKPOINT_SECONDS", 0)
+    callbacks = [lambda row: row["iteration"] < 3]
+    with pytest.raises(evergym.EvergymError, match="weights are not finite"):
+        evergym.train("es", SHORT, "run", keeps_policy=keeps_policy, callbacks=callbacks, **QUIET)
+    run = evergym.Run("run")
+    assert [row["iteration"] for row in run.metrics] == [1, 2]
+    assert (run.folder.read_checkpoint()["algorithm"]["weights"] == 2).all()
+    assert (run.policy().weights == 2).all()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -25,7 +25,7 @@ def test_the_dynamics_have_not_changed(env_id):
 
 
 def test_every_algorithm_has_a_saved_run():
-    assert {own.name for own in (SAVED / f"format-{FORMAT}").iterdir()} == set(ALGORITHMS)
+    assert {path.name for path in (SAVED / f"format-{FORMAT}").iterdir()} == set(ALGORITHMS)
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("format-*/*")), ids=lambda p: p.name)
@@ -69,4 +69,4 @@ def test_each_id_has_a_policy_to_watch(env_id, tmp_path):
 
 def test_bundled_policies_take_under_ten_megabytes():
     files = (SAVED.parents[1] / "evergym").rglob("*.safetensors")
-    assert 1e6 < sum(own.stat().st_size for own in files) < 10e6
+    assert 1e6 < sum(file.stat().st_size for file in files) < 10e6
