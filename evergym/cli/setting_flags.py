@@ -40,6 +40,7 @@ Tables = Mapping[str, Mapping[str, "FieldInfo"]]
 
 
 def flag_of(name: str) -> str:
+    """Return a setting's flag, such as --eval-every for `eval_every`."""
     return "--" + name.replace("_", "-")
 
 

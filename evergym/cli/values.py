@@ -16,6 +16,7 @@ _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, 
 
 
 def is_none(text: str) -> bool:
+    """Return whether text is "none" or "null", in any case."""
     return text.lower() in ("none", "null")
 
 
@@ -42,12 +43,14 @@ def whole_number(text: str) -> int:
 
 
 def boolean(text: str) -> bool:
+    """Read true, yes or 1 as True, and false, no or 0 as False."""
     if text.lower() not in _BOOLEANS:
         raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
     return _BOOLEANS[text.lower()]
 
 
 def json_value(text: str) -> Any:
+    """Read a value that is written as JSON."""
     try:
         return json.loads(text)
     except ValueError, RecursionError:
