@@ -1,10 +1,9 @@
 """Run folders: reproducibility, resuming, configs, and what is refused."""
 
 import json
-import signal
 import subprocess
 import sys
-import time
+from pathlib import Path
 
 import pytest
 from helpers import TINY_POET, WALKER, files_of
@@ -50,47 +49,26 @@ def test_breaks_do_not_change_poet_with_another_optimiser(tmp_path, settings):
 # The runner handles signals alike for all, so these stand for the rest.
 @pytest.mark.parametrize("algorithm", ["es", "poet", "cma-es", "byol-hindsight"])
 def test_signals_at_any_moment_lose_nothing(tmp_path, algorithm):
-    whole, out = (
-        train(
-            algorithm,
-            tmp_path / "whole",
-            steps=200_000 if algorithm == "byol-hindsight" else 600_000,
-        ),
-        tmp_path / "hit",
+    # The six processes do at most 27 iterations between them.
+    arguments = {"callbacks": [lambda row: row["iteration"] < 30], "report": False}
+    settings = {"steps": 10**9}
+    if algorithm == "byol-hindsight":
+        settings |= {"num_envs": 16, "batch_size": 256, "bonus_batch": 256}
+    whole = train(algorithm, tmp_path / "whole", **arguments, **settings)
+
+    out = tmp_path / "signalled"
+    signals = ["SIGKILL", "SIGINT", "SIGKILL", "SIGTERM", "SIGKILL", "SIGKILL"]
+    script = Path(__file__).with_name("signal_runs.py")
+    result = subprocess.run(
+        [sys.executable, script, whole.path, out, *signals], capture_output=True, text=True
     )
-    # It saves after every iteration, so that kills land inside writes too.
-    program = f"""
-import pathlib, evergym, evergym.runs.loop
-evergym.runs.loop.CHECKPOINT_SECONDS = 0
-def announce(row):
-    print(flush=True)
-arguments = dict(callbacks=[announce], progress=False, report=False)
-if pathlib.Path({str(out)!r}).exists():
-    evergym.resume({str(out)!r}, **arguments)
-else:
-    config = {str(whole.folder.config)!r}
-    evergym.train({algorithm!r}, {whole.config.env!r}, {str(out)!r}, config=config, **arguments)
-"""
-    blows = [
-        signal.SIGKILL,
-        signal.SIGINT,
-        signal.SIGKILL,
-        signal.SIGTERM,
-        signal.SIGKILL,
-        signal.SIGKILL,
-    ]
-    for index, blow in enumerate(blows):
-        with subprocess.Popen(
-            [sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-        ) as child:
-            for _ in range(index + 1):
-                assert child.stdout.readline(), child.stderr.read()
-            time.sleep(0.0015 * index)
-            child.send_signal(blow)
-            _, errors = child.communicate()
-        assert child.returncode != 0
-        assert blow == signal.SIGKILL or b"evergym resume" in errors
-    assert outcome(evergym.resume(out, report=False)) == outcome(whole)
+    assert result.returncode == 0, result.stderr
+    for name, line in zip(signals, result.stdout.splitlines(), strict=True):
+        ending = json.loads(line)
+        assert ending["trained"], ending["errors"]
+        assert ending["exit_code"] != 0
+        assert name == "SIGKILL" or "evergym resume" in ending["errors"]
+    assert outcome(evergym.resume(out, **arguments)) == outcome(whole)
 
 
 def test_metrics_logged_after_the_last_checkpoint_are_dropped(tmp_path):
