@@ -254,7 +254,7 @@ def sort_settings(given: Mapping[str, Any], models: Mapping[str, type[Settings]]
             several tables have goes to the first of them.
         models: The class of each table, from `settings_types`.
     """
-    table_of = {}
+    table_of: dict[str, str] = {}
     for table, model in reversed(list(models.items())):
         table_of |= dict.fromkeys(model.model_fields, table)
 
