@@ -1,21 +1,51 @@
-"""The running means and variances that the gradient learners normalise by."""
+"""`Moments` in the two forms that the gradient learners need: for NumPy, and in a torch module."""
 
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 import torch
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from torch import Tensor, nn
+
+from evergym.policies.moments import Moments
 
 VARIANCE_FLOOR = 1e-4  # so that an input that has hardly varied yet is not blown up
 _INHERITED_COUNT = 1e6  # the number of samples that a trained policy's normaliser counts as
 
 
-def inherit_moments(moments: Any, normaliser: np.ndarray) -> None:
-    """Set running moments to a trained policy's normaliser, firmly enough that they move slowly."""
-    mean, std = normaliser.astype(float)
-    moments.mean = mean
-    moments.var = np.maximum(std**2 - VARIANCE_FLOOR, 0)
-    moments.count = _INHERITED_COUNT
+class RunningMoments(RunningMeanStd):
+    """Running moments of NumPy arrays, of the class that `VecNormalize` insists on."""
+
+    @override
+    def update(self, arr: np.ndarray) -> None:
+        moments = Moments(self.mean, self.var, self.count).merged(Moments.of(arr))
+        self.mean, self.var, self.count = moments
+
+    @property
+    def std(self) -> np.ndarray:
+        """The standard deviation, after `VARIANCE_FLOOR` is added to the variance."""
+        return np.sqrt(self.var + VARIANCE_FLOOR)
+
+    def normaliser(self) -> np.ndarray:
+        """Return the mean and the standard deviation as two rows, as a `Policy` keeps them."""
+        return np.array([self.mean, self.std], np.float32)
+
+    def inherit(self, normaliser: np.ndarray) -> None:
+        """Take a trained policy's normaliser, firmly enough that the moments then move slowly."""
+        mean, std = normaliser.astype(float)
+        self.mean = mean
+        self.var = np.maximum(std**2 - VARIANCE_FLOOR, 0)
+        self.count = _INHERITED_COUNT
+
+    def state(self) -> dict[str, Any]:
+        """Return the moments, for a checkpoint."""
+        return {"mean": self.mean, "var": self.var, "count": self.count}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Continue from what `state` gave."""
+        self.mean = state["mean"]
+        self.var = state["var"]
+        self.count = state["count"]
 
 
 class MomentsModule(nn.Module):
@@ -41,12 +71,11 @@ class MomentsModule(nn.Module):
 
     def update(self, samples: Tensor) -> None:
         """Take in a batch, which has a sample in each row."""
-        share = 1 / self.weight.mul_(self.decay).add_(1)
-        mean = samples.mean(dim=0)
-        variance = (samples - mean).square().mean(dim=0)
-        delta = mean - self.mean
-        self.variance.lerp_(variance + (1 - share) * delta**2, share)
-        self.mean += share * delta
+        earlier = Moments(self.mean, self.variance, self.weight * self.decay)
+        merged = earlier.merged(Moments.of(samples)._replace(size=1))
+        self.mean.copy_(merged.mean)
+        self.variance.copy_(merged.variance)
+        self.weight.copy_(merged.size)
 
     @property
     def std(self) -> Tensor:

@@ -20,7 +20,6 @@ from evergym.learning.batch import Batch, masked_mean
 from evergym.learning.devices import check_device, one_thread, to_arrays, to_tensors
 from evergym.learning.functional import critic_network, orthogonal_weights
 from evergym.learning.losses import clipped_surrogate_loss
-from evergym.learning.moments import inherit_moments
 from evergym.learning.seeding import seed_globally
 from evergym.policies.network import Network
 from evergym.policies.policy import Policy, check_weights
@@ -221,7 +220,7 @@ class MetaLearner:
         policy = policy.fitted_to(self.agent.actor)
         assert policy.normaliser is not None
         self._set_actor_weights(policy.weights)
-        inherit_moments(self.statistics.observations, policy.normaliser)
+        self.statistics.observations.inherit(policy.normaliser)
         self.statistics.apply_to(self.agent)
 
     def _set_actor_weights(self, env_weights: np.ndarray) -> None:

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from evergym.core.strategy import Experience
 from evergym.learning.actor_critic import ActorCritic
 from evergym.learning.advantages import discounted_cumsum
-from evergym.learning.moments import VARIANCE_FLOOR
+from evergym.learning.moments import RunningMoments
 
 
 class RunningStatistics:
@@ -20,9 +19,9 @@ class RunningStatistics:
 
     def __init__(self, observation_size: int, gamma: float) -> None:
         self.gamma = gamma
-        self.observations = RunningMeanStd(shape=(observation_size,))
-        self.changes = RunningMeanStd(shape=(observation_size,))
-        self.returns = RunningMeanStd(shape=())
+        self.observations = RunningMoments(shape=(observation_size,))
+        self.changes = RunningMoments(shape=(observation_size,))
+        self.returns = RunningMoments(shape=())
 
     @property
     def has_samples(self) -> bool:
@@ -38,20 +37,18 @@ class RunningStatistics:
 
     def apply_to(self, agent: ActorCritic) -> None:
         """Set the agent's scales from the statistics so far."""
-        observation_std = np.sqrt(self.observations.var + VARIANCE_FLOOR)
-        agent.normaliser = np.array([self.observations.mean, observation_std], np.float32)
-        agent.reward_scale = float(np.sqrt(self.returns.var + VARIANCE_FLOOR))
-        change_std = np.sqrt(self.changes.var + VARIANCE_FLOOR)
-        agent.change_scale = np.hypot(change_std, self.changes.mean)  # their root mean square
+        agent.normaliser = self.observations.normaliser()
+        agent.reward_scale = float(self.returns.std)
+        agent.change_scale = np.hypot(self.changes.std, self.changes.mean)  # their root mean square
 
     def state(self) -> dict[str, Any]:
         """Return the statistics, for a checkpoint."""
-        return {key: vars(moments) for key, moments in self._by_saved_key().items()}
+        return {key: moments.state() for key, moments in self._by_saved_key().items()}
 
     def restore(self, state: dict[str, Any]) -> None:
         """Continue from what `state` gave."""
         for key, moments in self._by_saved_key().items():
-            vars(moments).update(state[key])
+            moments.restore(state[key])
 
-    def _by_saved_key(self) -> dict[str, RunningMeanStd]:
+    def _by_saved_key(self) -> dict[str, RunningMoments]:
         return {"seen": self.observations, "changes": self.changes, "returns": self.returns}

@@ -28,7 +28,7 @@ from evergym.core.errors import EvergymError
 from evergym.learning.actor_critic import ActorCritic
 from evergym.learning.adam import adam_state, restore_adam
 from evergym.learning.devices import check_device, one_thread, to_arrays, to_tensors
-from evergym.learning.moments import VARIANCE_FLOOR, inherit_moments
+from evergym.learning.moments import VARIANCE_FLOOR, RunningMoments
 from evergym.learning.seeding import seed_globally
 from evergym.policies.forward import MAX_DEVIATIONS
 from evergym.policies.policy import Policy
@@ -62,7 +62,12 @@ class PPOLearner:
                 f"an iteration would hold {buffer_size:,} numbers, and the limit is "
                 f"{MAX_BUFFER_SIZE:,}; lower num_envs or n_steps"
             )
-        self.vec_normalize = _normalised_env(config, self.env)
+        self.moments: dict[str, RunningMoments] = {}
+        """The running moments of observations and returns, under `VecNormalize`'s names."""
+
+        self.vec_normalize: VecNormalize | None = None
+        if config.normalise or config.normalise_rewards:
+            self.vec_normalize = self._normalised_env()
         with self._training_context():
             self.model = build_model(config, self.vec_normalize or self.env)
         self.callbacks: list[BaseCallback] = [_ThreadSwitch(threads)]
@@ -72,6 +77,24 @@ class PPOLearner:
             self.curiosity.rng = rng
             self.curiosity.init_callback(self.model)
             self.callbacks.append(self.curiosity)
+
+    def _normalised_env(self) -> VecNormalize:
+        """Wrap the environment to scale its observations or rewards by `moments`."""
+        config = self.config
+        wrapped: Any = VecNormalize(
+            self.env,
+            norm_obs=config.normalise,
+            norm_reward=config.normalise_rewards,
+            clip_obs=MAX_DEVIATIONS,
+            gamma=config.gamma,
+            epsilon=VARIANCE_FLOOR,
+        )
+        if config.normalise:
+            self.moments["obs_rms"] = RunningMoments(shape=(self.network.num_inputs,))
+            wrapped.obs_rms = self.moments["obs_rms"]
+        self.moments["ret_rms"] = RunningMoments(shape=())
+        wrapped.ret_rms = self.moments["ret_rms"]
+        return wrapped
 
     @contextlib.contextmanager
     def _training_context(self) -> Iterator[None]:
@@ -158,7 +181,7 @@ class PPOLearner:
             parameters = torch.cat([parameters, self.model.policy.log_std.detach()])
         reward_scale = 1.0
         if config.normalise_rewards:
-            reward_scale = float(np.sqrt(self._moments()["ret_rms"].var + VARIANCE_FLOOR))
+            reward_scale = float(self.moments["ret_rms"].std)
         return ActorCritic(
             actor=self.network,
             critic=critic_network(config, self.network),
@@ -175,7 +198,7 @@ class PPOLearner:
         policy = policy.fitted_to(self.network)
         self._set_actor_weights(policy.weights)
         if self.config.normalise and policy.normaliser is not None:
-            inherit_moments(self._moments()["obs_rms"], policy.normaliser)
+            self.moments["obs_rms"].inherit(policy.normaliser)
 
     def _set_actor_weights(self, env_weights: np.ndarray) -> None:
         """Take weights whose outputs are in the environment's units."""
@@ -184,17 +207,7 @@ class PPOLearner:
 
     def _observation_normaliser(self) -> np.ndarray | None:
         """Return the observations' mean and standard deviation as two rows, if they are scaled."""
-        if not self.config.normalise:
-            return None
-        moments = self._moments()["obs_rms"]
-        return np.array([moments.mean, np.sqrt(moments.var + VARIANCE_FLOOR)], np.float32)
-
-    def _moments(self) -> dict[str, Any]:
-        """Return whichever running moments `VecNormalize` keeps, under its names for them."""
-        if self.vec_normalize is None:
-            return {}
-        names = ["obs_rms", "ret_rms"] if self.config.normalise else ["ret_rms"]
-        return {name: getattr(self.vec_normalize, name) for name in names}
+        return self.moments["obs_rms"].normaliser() if self.config.normalise else None
 
     def state(self) -> dict[str, Any]:
         """Return all that a checkpoint needs. Its arrays change as training goes on."""
@@ -206,7 +219,7 @@ class PPOLearner:
             "policy": to_arrays(policy.state_dict()),
             "adam": to_arrays(adam_state(policy.optimizer)),
             "curiosity": curiosity,
-            "moments": {name: vars(moments) for name, moments in self._moments().items()},
+            "moments": {name: moments.state() for name, moments in self.moments.items()},
             "episodes": self._running_episodes_state(),
             "scaled_actions": True,
         }
@@ -241,8 +254,8 @@ class PPOLearner:
             policy.log_std.detach().sub_(radius.log())
         if self.curiosity is not None:
             self.curiosity.networks.load_state_dict(to_tensors(state["curiosity"], device))
-        for name, moments in self._moments().items():
-            vars(moments).update(state["moments"][name])
+        for name, moments in self.moments.items():
+            moments.restore(state["moments"][name])
         self.model._last_obs = None  # this makes Stable-Baselines3 begin new episodes
         if state["episodes"]:
             self._restore_running_episodes(state["episodes"])
@@ -260,20 +273,6 @@ class PPOLearner:
         if self.config.recurrent:
             states = [to_tensors(tuple(pair), self.config.device) for pair in episodes["memory"]]
             self.model._last_lstm_states = RNNStates(*states)
-
-
-def _normalised_env(config: LearnerConfig, env: TrainingEnv) -> VecNormalize | None:
-    """Wrap the environment to scale its observations or rewards, if the settings ask for either."""
-    if not (config.normalise or config.normalise_rewards):
-        return None
-    return VecNormalize(
-        env,
-        norm_obs=config.normalise,
-        norm_reward=config.normalise_rewards,
-        clip_obs=MAX_DEVIATIONS,
-        gamma=config.gamma,
-        epsilon=VARIANCE_FLOOR,
-    )
 
 
 class _ThreadSwitch(BaseCallback):
