@@ -14,10 +14,10 @@ import evergym
 
 
 def balanced_steps(env, policy, limit):
-    seen = env.reset(seed=0)[0]
+    observation = env.reset(seed=0)[0]
     for _ in range(limit):
-        seen, reward, terminated, truncated, info = env.step(policy.predict(seen)[0])
-        yield seen, reward, terminated, info
+        observation, reward, terminated, truncated, info = env.step(policy.predict(observation)[0])
+        yield observation, reward, terminated, info
         if terminated or truncated:
             return
 
@@ -57,7 +57,8 @@ def test_each_step_matches_the_equations(env_id, seed, friction):
 
 def test_without_friction_or_force_energy_is_conserved():
     task = {"hinge_friction": 0, "track_friction": 0, "start": [0, 0.3, 0.2, 0, -0.1, 1]}
-    env, m, length = gym.make(DOUBLE, task=task), np.array([0.1, 0.01]), np.array([0.5, 0.05])
+    env = gym.make(DOUBLE, task=task)
+    m, length = np.array([0.1, 0.01]), np.array([0.5, 0.05])
     states = np.array([env.reset()[0]] + [env.step([0.0])[0] for _ in range(8)], float)
     v, angle, spin = states[:, 1:2], states[:, 2::2], states[:, 3::2]
     kinetic = v**2 / 2 + v * length * spin * np.cos(angle) + 2 / 3 * (length * spin) ** 2
@@ -82,7 +83,8 @@ def test_limits(start, falls):
 
 def test_options_hide_velocities_and_discretise_pushes():
     full, hidden = gym.make(DOUBLE), gym.make(DOUBLE, velocities=False, pushes=5)
-    full.reset(), hidden.reset()
+    full.reset()
+    hidden.reset()
     for push in 4, 0, 1, 3, 2:
         assert (full.step([push / 2 - 1])[0][::2] == hidden.step(push)[0]).all()
     assert hidden.unwrapped.simulator.observation_names == ("x", "angle_1", "angle_2")
@@ -97,8 +99,8 @@ def test_options_hide_velocities_and_discretise_pushes():
 
 def test_noise_is_normal_and_independent_and_sensors_leave_the_state_alone():
     for field in "start_noise", "sensor_noise":
-        seen = gym.make_vec(DOUBLE, 20_000, task={field: 0.02}).reset(seed=0)[0]
-        noise = (seen - [0, 0, 0.07, 0, 0, 0]) / 0.02
+        observations = gym.make_vec(DOUBLE, 20_000, task={field: 0.02}).reset(seed=0)[0]
+        noise = (observations - [0, 0, 0.07, 0, 0, 0]) / 0.02
         assert np.cov(noise.T) == pytest.approx(np.eye(6), abs=0.04)
         assert [noise.mean(), (abs(noise) < 1).mean()] == pytest.approx([0, 0.683], abs=0.01)
     env = gym.make(DOUBLE, task={"sensor_noise": 1})
@@ -114,15 +116,17 @@ def test_success_is_lasting_to_the_goal(balancer):
 
 @pytest.mark.parametrize("release", [20, 95, 300, 2000])
 def test_the_return_is_gruaus_fitness(balancer, release):
-    env, total, states = gym.make(DOUBLE, reward="gruau"), 0, []
-    seen = env.reset()[0]
+    env = gym.make(DOUBLE, reward="gruau")
+    total = 0
+    states = []
+    observation = env.reset()[0]
     for step in range(1200):
-        action = balancer.predict(seen)[0] if step < release else [1.0]
-        seen, reward, terminated, _, _ = env.step(action)
+        action = balancer.predict(observation)[0] if step < release else [1.0]
+        observation, reward, terminated, _, _ = env.step(action)
         total += reward
         if terminated:
             break
-        states.append(seen)
+        states.append(observation)
     survived = np.array(states[:1000])
     steadiness = 0.75 / abs(survived[-100:, :4]).sum() if len(survived) > 100 else 0
     assert total == pytest.approx(0.1 * len(survived) / 1000 + 0.9 * steadiness, rel=1e-5)
@@ -158,7 +162,9 @@ def test_bad_tasks_are_named(env_id, task, cause):
 def test_extreme_tasks_stay_in_their_space(high):
     ends = {"cart_mass": (0.05, 1000), "mass_1": (0.001, 100), "mass_2": (0.001, 100)}
     ends |= {"half_length_1": (0.01, 5), "half_length_2": (0.01, 5), "start": ([0] * 6, [100] * 6)}
-    task = {name: own[up] for (name, own), up in zip(ends.items(), high, strict=True)}
+    task = {
+        name: limits[is_high] for (name, limits), is_high in zip(ends.items(), high, strict=True)
+    }
     envs = gym.make_vec(DOUBLE, 8, task=task)
     envs.reset(seed=0)
     for action in random_actions(envs.action_space, 30):

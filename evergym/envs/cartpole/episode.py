@@ -1,194 +1,155 @@
-"""The rules of an episode: start, force, observation, reward and end, for blocks of lanes."""
+"""The compiled step: it resets or steps each lane, as ordered, and writes the lane's results.
 
-from typing import Annotated
+Python calls only `step_lanes`, the `@kernel`. The `@inline` functions are merged into it.
+
+The physics runs on a whole block at once, and what differs between lanes runs lane by lane. A set
+of a block's lanes is a bit mask, with a bit for each slot, and `set_bits` iterates over its slots.
+"""
 
 import numpy as np
 
-from evergym.compiled.jit import inline, routine
+from evergym.compiled.jit import inline, kernel
 from evergym.compiled.maths import ZERO, normal, random_bits
-from evergym.compiled.simd import bits, clamp, f32, fma, load, store, where
+from evergym.compiled.simd import bits, clamp, fma, where
 from evergym.compiled.simulator import BLOCK, Lanes, count_step
-from evergym.compiled.structs import Bits64, Byte, Long, Struct, offset_by, set_bits, view
+from evergym.compiled.structs import Byte, offset_by, set_bits, view
 from evergym.core.simulator import RESET, STEP
-from evergym.envs.cartpole.dynamics import (
-    ANGLE_LIMIT,
-    MAX_FORCE,
-    TRACK_LIMIT,
-    Cart,
-    Pole,
-    State,
-    advance,
+from evergym.envs.cartpole.dynamics import MAX_FORCE, State, integrate
+from evergym.envs.cartpole.observation import read_noisy_sensors, read_sensors, write_observation
+from evergym.envs.cartpole.rewards import compute_gruau_reward, lanes_past_limits
+from evergym.envs.cartpole.state import (
+    NUM_POLES,
+    STATE_SIZE,
+    Block,
+    TaskRecord,
+    load_cart,
+    load_column,
+    load_pole,
+    load_state,
+    store_column,
+    store_state,
 )
-from evergym.envs.cartpole.task import GRUAU_STEPS
-
-ENTRIES = len(State._fields)
-BOUNDS = f32([4.8, 100, np.pi, 1000, np.pi, 1000])  # where each observed entry is clipped
-_GRUAU_WINDOW = 100
-_LEAST_JIGGLE = 1e-9  # a cart that starts at rest and upright never moves
 
 
-class Rules(Struct):
-    """A task and the options, as a reset reads them."""
+@kernel
+def step_lanes(address: int, start: int, stop: int) -> None:
+    """Carry out the orders of the lanes from `start` up to `stop`.
 
-    cart: Cart
-    poles: Annotated[list[Pole], 2]
-    start: Annotated[list[float], ENTRIES]
-    start_noise: float
-    sensor_noise: float
-    goal: Long
-    entries: int  # of the state: 4 or 6
-    stride: int  # 1 to observe them all, 2 to skip the velocities
-    force_per_action: float
-    force_at_zero: float
-    gruau: int
-
-
-class Column(Struct):
-    """One number for each lane of a block."""
-
-    of: Annotated[list[float], BLOCK]
-
-
-class PoleColumns(Struct):
-    mass: Column
-    moment: Column
-    drag: Column
-    gain: Column
-
-
-class Block(Struct):
-    state: Annotated[list[Column], ENTRIES]
-    cart_mass: Column
-    friction: Column
-    poles: Annotated[list[PoleColumns], 2]
-    shown: Annotated[list[Column], ENTRIES]  # the state, with noise and clipped
-    action: Column
-    applied: Column  # the last force, for the picture
-    stepping: Column
-    sensor_noise: Column
-    goal: Annotated[list[Long], BLOCK]
-    jiggles: Annotated[list[Column], _GRUAU_WINDOW]  # a ring of the terms of Gruau's sum
+    Args:
+        address: The address of the simulator's `Lanes`, which points to all of its arrays.
+        start: The first lane, a multiple of `BLOCK`. Each thread is given a range of lanes.
+        stop: The lane after the last.
+    """
+    lanes = view(Lanes, address)
+    for first_lane in range(start, stop, BLOCK):
+        _step_block(lanes, first_lane, min(BLOCK, stop - first_lane))
 
 
 @inline
-def _wide(column: Column) -> float:
-    return load(column.of, 0, BLOCK)
+def _step_block(lanes: Lanes, first_lane: int, num_lanes: int) -> None:
+    """Carry out the orders of one block's lanes. A lane that is on hold does not change."""
+    block = view(Block, lanes.states)[first_lane // BLOCK]
+    options = view(TaskRecord, lanes.task_records)  # lane 0's record: all have the same options
+    orders = offset_by(lanes.orders, first_lane)
+    actions = offset_by(view(np.float32, lanes.actions), first_lane)
 
-
-@inline
-def _pole(columns: PoleColumns) -> Pole:
-    return Pole(
-        _wide(columns.mass), _wide(columns.moment), _wide(columns.drag), _wide(columns.gain)
-    )
-
-
-@inline
-def _move(block: Block, options: Rules) -> int:
-    """Apply the forces. Returns a bit for each lane that is past a limit."""
-    s = block.state
-    before = State(_wide(s[0]), _wide(s[1]), _wide(s[2]), _wide(s[3]), _wide(s[4]), _wide(s[5]))
-    cart = Cart(_wide(block.cart_mass), _wide(block.friction))
-    force = fma(_wide(block.action), options.force_per_action, options.force_at_zero)
-    force = clamp(force, -MAX_FORCE, MAX_FORCE)
-    after = advance(before, force, cart, _pole(block.poles[0]), _pole(block.poles[1]))
-    stepping = _wide(block.stepping) > ZERO
-    after = where(stepping, after, before)
-    store(block.applied.of, 0, where(stepping, force, _wide(block.applied)))
-    for entry in range(ENTRIES):
-        store(s[entry].of, 0, after[entry])
-    upright = (abs(after.angle_1) <= ANGLE_LIMIT) & (abs(after.angle_2) <= ANGLE_LIMIT)
-    return ~bits(upright & (abs(after.x) <= TRACK_LIMIT))
-
-
-@inline
-def _start(lanes: Lanes, lane: int, block: Block, k: int) -> None:
-    rules = view(Rules, lanes.task_records)[lane]
-    block.cart_mass.of[k], block.friction.of[k] = rules.cart
-    for index in range(2):
-        to = block.poles[index]
-        to.mass.of[k], to.moment.of[k], to.drag.of[k], to.gain.of[k] = rules.poles[index]
-    block.sensor_noise.of[k], block.goal[k] = rules.sensor_noise, rules.goal
-    for entry in range(ENTRIES):
-        block.state[entry].of[k] = rules.start[entry]
-    noise = random_bits(lanes.streams, lane)
-    if rules.start_noise:
-        for entry in range(rules.entries):
-            block.state[entry].of[k] += rules.start_noise * normal(noise, entry)
-
-
-@routine
-def _gruau_reward(block: Block, k: int, step: int, failed: bool) -> float:
-    """0.1 t/1000 is paid step by step, and 0.9 × 0.75/J at the fall or at the 1,000th action."""
-    if step > GRUAU_STEPS:
-        return 0.0
-    reward, survived, s = 0.0, step - failed, block.state
-    if not failed:
-        jiggle = abs(s[0].of[k]) + abs(s[1].of[k]) + abs(s[2].of[k]) + abs(s[3].of[k])
-        block.jiggles[step % _GRUAU_WINDOW].of[k] = jiggle
-        reward = 0.1 / GRUAU_STEPS
-    if (failed or step == GRUAU_STEPS) and survived > _GRUAU_WINDOW:
-        total = 0.0
-        for index in range(_GRUAU_WINDOW):
-            total += block.jiggles[index].of[k]
-        reward += 0.9 * 0.75 / max(total, _LEAST_JIGGLE)
-    return reward
-
-
-@inline
-def _observe(block: Block, k: int, seen: list[float], size: int, stride: int) -> None:
-    for index in range(size):
-        seen[index] = block.shown[index * stride].of[k]
-
-
-@inline
-def _add_noise(block: Block, k: int, noise: Bits64) -> None:
-    for entry in range(ENTRIES):
-        value = block.state[entry].of[k] + block.sensor_noise.of[k] * normal(noise, entry)
-        block.shown[entry].of[k] = clamp(value, -BOUNDS[entry], BOUNDS[entry])
-
-
-@inline
-def _lanes_with(order: int, orders: list[Byte], count: int) -> int:
-    """A bit for each lane that has this order."""
-    found = 0
-    for k in range(count):
-        found |= int(orders[k] == order) << k
-    return found
-
-
-@inline
-def step_block(lanes: Lanes, start: int, count: int) -> None:
-    # Every record has the same options.
-    block, options = view(Block, lanes.states)[start // BLOCK], view(Rules, lanes.task_records)
-    orders, actions = (
-        offset_by(lanes.orders, start),
-        offset_by(view(np.float32, lanes.actions), start),
-    )
-    stepping, starting = _lanes_with(STEP, orders, count), _lanes_with(RESET, orders, count)
-    if not stepping | starting:
+    stepping = _lanes_with_order(STEP, orders, num_lanes)
+    resetting = _lanes_with_order(RESET, orders, num_lanes)
+    active = stepping | resetting
+    if not active:
         return
-    for k in range(count):
-        block.action.of[k], block.stepping.of[k] = actions[k], orders[k] == STEP
-    failed = _move(block, options) & stepping if stepping else 0
-    for k in set_bits(starting):
-        _start(lanes, start + k, block, k)
-    for entry in range(ENTRIES):
-        shown = clamp(_wide(block.state[entry]), -BOUNDS[entry], BOUNDS[entry])
-        store(block.shown[entry].of, 0, shown)
-    active = stepping | starting
-    for k in set_bits(bits(_wide(block.sensor_noise) > ZERO) & active):
-        _add_noise(block, k, random_bits(lanes.streams, start + k))
 
-    stride, size = options.stride, options.entries // options.stride
-    for k in set_bits(active):
-        lane, fell, survived = start + k, failed >> k & 1, (stepping & ~failed) >> k & 1
+    for slot in range(num_lanes):
+        block.action.of[slot] = actions[slot]
+        block.stepping.of[slot] = orders[slot] == STEP
+    failed = 0
+    if stepping:
+        next_state = _apply_actions(block, options)
+        failed = lanes_past_limits(next_state) & stepping
+
+    for slot in set_bits(resetting):
+        _initialise_episode(lanes, first_lane + slot, block, slot)
+
+    read_sensors(block)
+    noisy = bits(load_column(block.sensor_noise) > ZERO)
+    for slot in set_bits(noisy & active):
+        read_noisy_sensors(block, slot, random_bits(lanes.streams, first_lane + slot))
+
+    survived = stepping & ~failed
+    stride = options.observation_stride
+    observation_size = options.state_size // stride
+    for slot in set_bits(active):
+        lane = first_lane + slot
+        has_failed = _contains(failed, slot)
         count_step(lanes, lane)
-        lanes.rewards[lane], lanes.terminated[lane] = survived, fell
-        lanes.success[lane] = lanes.steps[lane] - fell >= block.goal[k]
-        _observe(
-            block, k, offset_by(view(np.float32, lanes.observations), lane * size), size, stride
-        )
-    if options.gruau:
-        for k in set_bits(stepping):
-            step = lanes.steps[start + k]
-            lanes.rewards[start + k] = _gruau_reward(block, k, step, failed >> k & 1)
+        lanes.rewards[lane] = _contains(survived, slot)
+        lanes.terminated[lane] = has_failed
+        lanes.success[lane] = lanes.steps[lane] - has_failed >= block.goal[slot]
+        observation = offset_by(view(np.float32, lanes.observations), lane * observation_size)
+        write_observation(block, slot, observation, observation_size, stride)
+
+    if options.uses_gruau_reward:
+        for slot in set_bits(stepping):
+            lane = first_lane + slot
+            has_failed = _contains(failed, slot)
+            lanes.rewards[lane] = compute_gruau_reward(block, slot, lanes.steps[lane], has_failed)
+
+
+@inline
+def _apply_actions(block: Block, options: TaskRecord) -> State:
+    """Push the carts of the lanes that step, and return the block's new state.
+
+    Every lane is integrated, since that costs no more than one, and the others keep their state.
+    """
+    force = fma(load_column(block.action), options.force_per_action, options.force_at_zero)
+    force = clamp(force, -MAX_FORCE, MAX_FORCE)
+
+    state = load_state(block)
+    pole_1 = load_pole(block.poles[0])
+    pole_2 = load_pole(block.poles[1])
+    integrated = integrate(state, force, load_cart(block), pole_1, pole_2)
+
+    is_stepping = load_column(block.stepping) > ZERO
+    next_state = where(is_stepping, integrated, state)
+    store_column(block.applied, where(is_stepping, force, load_column(block.applied)))
+    store_state(block, next_state)
+    return next_state
+
+
+@inline
+def _initialise_episode(lanes: Lanes, lane: int, block: Block, slot: int) -> None:
+    """Copy a lane's task into its slot, and put the lane in the task's starting state."""
+    task = view(TaskRecord, lanes.task_records)[lane]
+    block.cart_mass.of[slot] = task.cart.total_mass
+    block.friction.of[slot] = task.cart.friction
+    for index in range(NUM_POLES):
+        pole = task.poles[index]
+        columns = block.poles[index]
+        columns.mass.of[slot] = pole.mass
+        columns.moment.of[slot] = pole.moment
+        columns.drag.of[slot] = pole.drag
+        columns.gain.of[slot] = pole.gain
+    block.sensor_noise.of[slot] = task.sensor_noise
+    block.goal[slot] = task.goal
+
+    for entry in range(STATE_SIZE):
+        block.state[entry].of[slot] = task.start[entry]
+    noise_bits = random_bits(lanes.streams, lane)  # every reset draws, with noise or without
+    if task.start_noise:
+        for entry in range(task.state_size):
+            block.state[entry].of[slot] += task.start_noise * normal(noise_bits, entry)
+
+
+@inline
+def _lanes_with_order(order: int, orders: list[Byte], num_lanes: int) -> int:
+    """Return a bit mask of the lanes that have this order."""
+    mask = 0
+    for slot in range(num_lanes):
+        mask |= int(orders[slot] == order) << slot
+    return mask
+
+
+@inline
+def _contains(mask: int, slot: int) -> int:
+    """Return 1 if a bit mask contains this slot, and 0 if not."""
+    return (mask >> slot) & 1
