@@ -27,7 +27,8 @@ class Game:
     def __init__(self, simulator, lane=0, clock=None):
         tiles, self.place = simulator.world(lane)
         self.tiles = {place: TILES[tile] for place, tile in np.ndenumerate(tiles)}
-        self.level, self.clock = 0, clock or 2 * len(tiles)
+        self.level = 0
+        self.clock = clock or 2 * len(tiles)
         self.left = self.clock
 
     def ahead(self, place, move):
@@ -40,7 +41,8 @@ class Game:
         return moves + [level == self.level + 1 for level in CRAFTS]
 
     def step(self, action):
-        gained, self.left = self.mask()[action], self.left - 1
+        gained = self.mask()[action]
+        self.left -= 1
         if gained and action < 4:
             self.place = self.ahead(self.place, action)
             gained = self.tiles[self.place] == NEEDS.get(self.level + 1)
@@ -51,7 +53,7 @@ class Game:
     def observation(self, view=9):
         (y, x), offsets = self.place, range(-(view // 2), view // 2 + 1)
         near = [self.tiles.get((y + i, x + j), "water") for i in offsets for j in offsets]
-        planes = [own == name for name in TILES[1:] for own in near]
+        planes = [tile == name for name in TILES[1:] for tile in near]
         return np.float32([*planes, *(np.arange(12) == self.level), self.left / self.clock])
 
     def plan(self):
@@ -61,11 +63,8 @@ class Game:
         routes, queue = {self.place: []}, deque([self.place])
         while self.tiles[place := queue.popleft()] != NEEDS[self.level + 1]:
             for move in range(4):
-                if (
-                    (to := self.ahead(place, move))
-                    and to not in routes
-                    and self.tiles[to] != "lava"
-                ):
+                to = self.ahead(place, move)
+                if to and to not in routes and self.tiles[to] != "lava":
                     routes[to] = [*routes[place], move]
                     queue.append(to)
         return routes[place]
@@ -83,19 +82,19 @@ class Game:
     st.sampled_from([LARGE, SMALL]), st.integers(0, 2**32), st.sampled_from([3, 9]), st.floats(0, 1)
 )
 def test_every_step_follows_the_rules(env_id, seed, view, skill):
-    env, rng = (
-        gym.make(env_id, view=view, task={"lava": 4} if env_id == LARGE else {}),
-        np.random.default_rng(seed),
-    )
-    seen, info = env.reset(seed=seed)
-    game, ended, plan = Game(env.unwrapped.simulator), False, []
+    env = gym.make(env_id, view=view, task={"lava": 4} if env_id == LARGE else {})
+    rng = np.random.default_rng(seed)
+    observation, info = env.reset(seed=seed)
+    game = Game(env.unwrapped.simulator)
+    ended = False
+    plan = []
     for _ in range(120):
-        assert (seen == game.observation(view)).all()
+        assert (observation == game.observation(view)).all()
         assert (info["level"], env.unwrapped.action_masks().tolist()) == (game.level, game.mask())
         if ended:
             break
         plan = plan or (game.plan()[:12] if rng.random() < skill else [rng.integers(11)])
-        seen, *outcome, info = env.step(plan[0])
+        observation, *outcome, info = env.step(plan[0])
         gained, ended = game.step(plan.pop(0))
         assert [*outcome, info["is_success"]] == [gained, ended, False, game.level == 11]
 
@@ -167,19 +166,20 @@ def solvable(tiles):
         chosen = np.isin(np.arange(len(TILES)), [TILES.index(name) for name in names])[tiles]
         return np.packbits(chosen, axis=2, bitorder="little").view("<u8")[..., 0]
 
-    walkable, reached = (
-        where("grass", "sand", "dirt", "stone"),
-        np.zeros(tiles.shape[:2], np.uint64),
-    )
+    walkable = where("grass", "sand", "dirt", "stone")
+    reached = np.zeros(tiles.shape[:2], np.uint64)
     reached[:, 32] = 1 << 32
     for name in NEEDS.values():
-        wanted, found = where(name), np.zeros_like(reached)
+        wanted = where(name)
+        collected = np.zeros_like(reached)
         for _ in range(128):
             grown = reached | reached << 1 | reached >> 1
             grown[:, 1:] |= reached[:, :-1]
             grown[:, :-1] |= reached[:, 1:]
-            found, reached = found | grown & wanted, grown & walkable | reached
-        reached, walkable = found, walkable | wanted
+            collected |= grown & wanted
+            reached = reached | (grown & walkable)
+        reached = collected
+        walkable |= wanted
     return reached.any(axis=1)
 
 
@@ -222,17 +222,18 @@ def test_a_random_player_does_as_published(env_id, level):
 def test_pixels_show_the_window_the_level_and_the_clock():
     env, plain = gym.make(LARGE, observation="pixels"), gym.make(LARGE)
     check_env(env.unwrapped)
-    env.reset(seed=2), plain.reset(seed=2)
+    env.reset(seed=2)
+    plain.reset(seed=2)
     strips = []
     for action in Game(plain.unwrapped.simulator).solution():
-        picture, seen = env.step(action)[0], plain.step(action)[0]
-        tiles = np.tensordot(np.arange(1, 10), seen[:729].reshape(9, 9, 9), 1).astype(int)
+        picture, observation = env.step(action)[0], plain.step(action)[0]
+        tiles = np.tensordot(np.arange(1, 10), observation[:729].reshape(9, 9, 9), 1).astype(int)
         same = (picture[:72].reshape(9, 8, 9, 8, 3).swapaxes(1, 2) == SPRITES[tiles]).all(
             axis=(2, 3, 4)
         )
         assert np.argwhere(~same).tolist() == [[4, 4]]
         strips.append(picture[72:].tobytes())
-        *levels, clock = seen[729:]
+        *levels, clock = observation[729:]
         for rows, share in (picture[72:76], np.argmax(levels) / 11), (picture[76:], clock):
             assert abs(rows[..., 0] - 255 * np.clip(72 * share - np.arange(72), 0, 1)).max() < 1.01
     assert len(set(strips)) == len(strips)

@@ -1,94 +1,63 @@
-"""Minecraft2D as a simulator."""
+"""Minecraft2D's simulator: it declares the spaces, and hands tasks to the compiled step."""
 
 import functools
+from collections.abc import Iterable
 from statistics import NormalDist
-from typing import Any
+from typing import override
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from evergym.compiled.jit import kernel
-from evergym.compiled.simulator import CompiledSimulator, Lanes
+from evergym.compiled.simulator import CompiledSimulator
 from evergym.compiled.structs import Packed, data_pointer, view
 from evergym.core.errors import EvergymError
-from evergym.core.simulator import HOLD, Simulator
-from evergym.envs.minecraft2d.episode import is_legal, look_ahead, step_lane
-from evergym.envs.minecraft2d.state import Rules, World
+from evergym.envs.minecraft2d import noise
+from evergym.envs.minecraft2d.dynamics import is_legal
+from evergym.envs.minecraft2d.episode import step_lanes
+from evergym.envs.minecraft2d.observation import observation_names
+from evergym.envs.minecraft2d.state import TaskRecord, World
 from evergym.envs.minecraft2d.task import MinecraftTask
-from evergym.envs.minecraft2d.terrain import generate
-from evergym.envs.minecraft2d.tiles import ACTIONS, ITEMS, MOVES, NUM_ACTIONS, TILES, TOP_LEVEL
+from evergym.envs.minecraft2d.terrain import WETNESS_BIAS, generate_world
+from evergym.envs.minecraft2d.tiles import ACTIONS, ITEMS, MOVES, NUM_ACTIONS
 
-_TRIAL_WORLDS, _TRIAL_TRIES = 3, 300
+# A task is accepted once it has given this many solvable worlds, each within this many tries.
+_TRIAL_WORLDS = 3
+_TRIAL_TRIES = 300
 
+# At a density of 1: the chance of a resource on a cell that can hold it, and the values of the
+# noise above which water and lava lie.
+_LOG_CHANCE = 0.2
+_COBBLESTONE_CHANCE = 0.15
+_IRON_CHANCE = 0.25
+_WATER_THRESHOLD = 0.2
+_LAVA_THRESHOLD = 0.35
 
-@kernel
-def _step(address: int, start: int, stop: int) -> None:
-    lanes = view(Lanes, address)
-    worlds, width = view(World, lanes.states), view(Rules, lanes.task_records).window
-    for lane in range(start, stop):
-        look_ahead(worlds, lane, stop, width)
-        if lanes.orders[lane] != HOLD:
-            step_lane(lanes, lane)
-
-
-@kernel
-def _fill_masks(address: int, masks: np.ndarray) -> None:
-    for lane in range(len(masks)):
-        for action in range(NUM_ACTIONS):
-            masks[lane, action] = is_legal(view(World, address)[lane], action)
-
-
-@kernel
-def _gives_worlds(world: int, rules: int, stream: np.ndarray) -> bool:
-    found = True
-    for _ in range(_TRIAL_WORLDS):
-        found &= generate(
-            view(World, world), view(Rules, rules), data_pointer(stream), _TRIAL_TRIES
-        )
-    return found
-
-
-def _threshold(usual: float, spread: float, amount: float) -> float:
-    """The level that a field passes `amount` times as often as it passes `usual`."""
-    field = NormalDist(0, spread)
-    share = amount * (1 - field.cdf(usual))
-    return round(field.inv_cdf(1 - min(share, 0.99)), 6) if share > 1e-9 else 1e9
-
-
-@functools.lru_cache(4096)
-def _encode(task: MinecraftTask, view: int, rewarded: int) -> np.ndarray:
-    fields = {
-        "size": task.size,
-        "clock": task.clock or 2 * task.size,
-        "wild": task.terrain == "wild",
-        "log_chance": 0.2 * task.logs,
-        "cobblestone_chance": 0.15 * task.cobblestone,
-        "iron_chance": 0.25 * task.iron,
-        "water_above": _threshold(0.2, 0.32, task.water) + 0.1,
-        "lava_above": _threshold(0.35, 0.32, task.lava),
-        "fixed": task.layout_seed is not None,
-        "layout_seed": task.layout_seed or 0,
-        "window": view,
-        "rewarded": rewarded,
-    }
-    rules = np.array(tuple(fields[name] for name in Rules.hints), Rules.dtype)
-    scratch = Packed(World)
-    if not _gives_worlds(scratch.address, rules.ctypes.data, np.zeros(1, np.uint64)):
-        raise EvergymError(
-            f"the task {task.model_dump(exclude_defaults=True)} gave no solvable world in "
-            f"{_TRIAL_TRIES} tries; raise its clock, size or resources, or lower its water or lava"
-        )
-    return rules
+_MIN_COVERAGE = 1e-9
+_MAX_COVERAGE = 0.99
+_UNREACHABLE_THRESHOLD = 1e9
 
 
 class MinecraftSimulator(CompiledSimulator):
+    """Simulates a batch of worlds, with symbolic observations.
+
+    Args:
+        num_lanes: The number of worlds.
+        task: The first task of every lane.
+        max_steps: The step at which an episode is truncated, or None for no limit.
+        num_threads: The most threads to step with.
+        view: The number of cells across the window that the player sees.
+        reward_levels: The levels whose gain is rewarded.
+    """
+
     fps = 10
     level_names = ITEMS
     action_names = ACTIONS
-    keys = *MOVES, *"1234567"
+    keys = (*MOVES, "1", "2", "3", "4", "5", "6", "7")
+
     state_struct = World
     grain = 64
-    step_kernel = _step
+    step_kernel = step_lanes
 
     def __init__(
         self,
@@ -97,52 +66,99 @@ class MinecraftSimulator(CompiledSimulator):
         max_steps: int | None,
         num_threads: int,
         view: int,
-        rewarded: int,
+        reward_levels: Iterable[int],
     ) -> None:
-        self.view, self._rewarded = view, rewarded
-        offsets = range(-(view // 2), view // 2 + 1)
-        self.observation_names = (
-            *(f"{tile}_{y:+}_{x:+}" for tile in TILES[1:] for y in offsets for x in offsets),
-            *(f"level_{level}" for level in range(TOP_LEVEL + 1)),
-            "clock",
-        )
-        self.observation_space = Box(0, 1, (len(self.observation_names),))
+        self.view = view
+        self._rewarded_levels = sum(1 << level for level in set(reward_levels))
+        names = observation_names(view)
+        self.observation_names = names
+        self.observation_space = Box(0, 1, (len(names),))
         self.action_space = Discrete(NUM_ACTIONS)
         super().__init__(num_lanes, task, max_steps, num_threads)
 
+    @override
     def encode(self, task: MinecraftTask) -> np.ndarray:
-        return _encode(task, self.view, self._rewarded)
+        return _encode_task(task, self.view, self._rewarded_levels)
 
     def action_masks(self) -> np.ndarray:
-        """For each lane, which actions would do something."""
+        """Return which actions would do something, with a row for each lane."""
         masks = np.empty((self.num_lanes, NUM_ACTIONS), bool)
-        _fill_masks(self.states.ctypes.data, masks)
+        _write_action_masks(self.states.ctypes.data, masks)
         return masks
 
     def world(self, lane: int) -> tuple[np.ndarray, tuple[int, int]]:
-        """A copy of a lane's tiles, as indices into `TILES`, and the player's row and column."""
-        state = self.states[lane]
-        stride = int(state["size"]) + 2
-        row, column = divmod(int(state["place"]), stride)
-        tiles = state["tiles"][: stride**2].reshape(stride, stride)[1:-1, 1:-1]
-        return tiles.copy(), (row - 1, column - 1)
+        """Return a copy of a lane's tiles, as indices into `TILES`, and the player's (y, x)."""
+        world = self.states[lane]
+        stride = int(world["size"]) + 2
+        bordered_tiles = world["tiles"][: stride**2].reshape(stride, stride)
+        y, x = divmod(int(world["place"]), stride)
+        return bordered_tiles[1:-1, 1:-1].copy(), (y - 1, x - 1)
 
+    @override
     def draw(self, lane: int) -> np.ndarray:
-        from evergym.envs.minecraft2d.drawing import draw
+        from evergym.envs.minecraft2d import drawing  # loads pygame
 
-        state = self.states[lane]
-        clock = int(state["time_left"]), int(state["clock"])
-        return draw(*self.world(lane), self.view, int(state["level"]), *clock)
+        tiles, position = self.world(lane)
+        world = self.states[lane]
+        return drawing.draw(
+            tiles,
+            position,
+            self.view,
+            level=int(world["level"]),
+            time_left=int(world["time_left"]),
+            clock=int(world["clock"]),
+        )
 
 
-def make_simulator(
-    observation: str, reward_every: int, reward_levels: Any, **arguments: Any
-) -> Simulator:
-    if reward_levels is None:
-        reward_levels = range(reward_every, TOP_LEVEL + 1, reward_every) if reward_every else ()
-    simulator = MinecraftSimulator(rewarded=sum({1 << n for n in reward_levels}), **arguments)
-    if observation == "symbolic":
-        return simulator
-    from evergym.envs.minecraft2d.pixels import Pixels
+@kernel
+def _write_action_masks(worlds_address: int, masks: np.ndarray) -> None:
+    worlds = view(World, worlds_address)
+    for lane in range(len(masks)):
+        for action in range(NUM_ACTIONS):
+            masks[lane, action] = is_legal(worlds[lane], action)
 
-    return Pixels(simulator)
+
+@functools.lru_cache(maxsize=4096)
+def _encode_task(task: MinecraftTask, window_width: int, rewarded_levels: int) -> np.ndarray:
+    """Return a task and the options as a `TaskRecord`, or refuse a task that cannot be solved."""
+    record = np.zeros((), TaskRecord.dtype)
+    record["size"] = task.size
+    record["clock"] = task.clock or 2 * task.size
+    record["is_wild"] = task.terrain == "wild"
+    record["log_chance"] = _LOG_CHANCE * task.logs
+    record["cobblestone_chance"] = _COBBLESTONE_CHANCE * task.cobblestone
+    record["iron_chance"] = _IRON_CHANCE * task.iron
+    record["water_threshold"] = _noise_threshold(_WATER_THRESHOLD, task.water) + WETNESS_BIAS
+    record["lava_threshold"] = _noise_threshold(_LAVA_THRESHOLD, task.lava)
+    record["has_fixed_layout"] = task.layout_seed is not None
+    record["layout_seed"] = task.layout_seed or 0
+    record["window_width"] = window_width
+    record["rewarded_levels"] = rewarded_levels
+
+    scratch_world = Packed(World)
+    stream = np.zeros(1, np.uint64)
+    if not _gives_solvable_worlds(scratch_world.address, record.ctypes.data, stream):
+        raise EvergymError(
+            f"the task {task.model_dump(exclude_defaults=True)} gave no solvable world in "
+            f"{_TRIAL_TRIES} tries; raise its clock, size or resources, or lower its water or lava"
+        )
+    return record
+
+
+def _noise_threshold(usual_threshold: float, density: float) -> float:
+    """Return the value that noise exceeds `density` times as often as the usual threshold."""
+    distribution = NormalDist(0, noise.STANDARD_DEVIATION)
+    coverage = density * (1 - distribution.cdf(usual_threshold))
+    if coverage <= _MIN_COVERAGE:
+        return _UNREACHABLE_THRESHOLD
+    return round(distribution.inv_cdf(1 - min(coverage, _MAX_COVERAGE)), 6)
+
+
+@kernel
+def _gives_solvable_worlds(world_address: int, task_address: int, stream: np.ndarray) -> bool:
+    world = view(World, world_address)
+    task = view(TaskRecord, task_address)
+    all_solvable = True
+    for _ in range(_TRIAL_WORLDS):
+        all_solvable &= generate_world(world, task, data_pointer(stream), _TRIAL_TRIES)
+    return all_solvable
