@@ -1,4 +1,4 @@
-"""The contract of every registered id, through every face."""
+"""The contract of every registered id, through every interface."""
 
 import copy
 import subprocess
@@ -28,13 +28,14 @@ def other_task(env_id, seed=0):
 
 
 def test_conformance(env_id):
-    found = {str(check): (verdict, detail) for check, verdict, detail in evergym.check(env_id)}
+    results = {str(check): (verdict, detail) for check, verdict, detail in evergym.check(env_id)}
     skipped = set() if env_id == SUMO else {"pettingzoo-api"}
     skipped |= {"rollouts"} if env_id == FADING else set()
-    assert {name: own for name, own in found.items() if own[0] != "passed"}.keys() == skipped, found
-    assert all(found[name][0] == "skipped" for name in skipped)
-    assert found["gymnasium-api"][1] == found["sb3-api"][1] == ""
-    assert "0" not in found["episode-ends"][1].split()
+    not_passed = {name for name, (verdict, _) in results.items() if verdict != "passed"}
+    assert not_passed == skipped, results
+    assert all(results[name][0] == "skipped" for name in skipped)
+    assert results["gymnasium-api"][1] == results["sb3-api"][1] == ""
+    assert "0" not in results["episode-ends"][1].split()
 
 
 def test_gymnasium_checker_with_rendering(env_id):
@@ -54,11 +55,13 @@ def test_a_lane_is_bit_identical_in_a_large_batch(env_id, lanes, threads):
     slow = env_id in (HEXAPOD, FADING, SUMO)
     actions = random_actions(batch.action_space, 2000 // lanes if slow else 250)
     kept = [0, lanes // 2, lanes - 9, lanes - 1]
-    seen = np.array([batch.reset(seed=5)[0][kept]] + [batch.step(a)[0][kept] for a in actions])
+    observations = np.array(
+        [batch.reset(seed=5)[0][kept]] + [batch.step(a)[0][kept] for a in actions]
+    )
     for place, lane in enumerate(kept):
         alone = gym.make_vec(env_id, 1)
-        own = [alone.reset(seed=5 + lane)[0]] + [alone.step(a[[lane]])[0] for a in actions]
-        assert np.array(own).tobytes() == seen[:, place].tobytes()
+        expected = [alone.reset(seed=5 + lane)[0]] + [alone.step(a[[lane]])[0] for a in actions]
+        assert np.array(expected).tobytes() == observations[:, place].tobytes()
 
 
 def test_tasks_outlive_autoresets_in_mid_run(env_id):
@@ -67,32 +70,39 @@ def test_tasks_outlive_autoresets_in_mid_run(env_id):
     actions = random_actions(envs.action_space, 20)
     envs.reset(seed=0)
     envs.unwrapped.set_tasks(tasks)
-    seen = np.array([envs.step(action)[0] for action in actions])
-    assert envs.unwrapped.tasks == tuple(tasks) or env_id == FADING  # its own are moved
+    observations = np.array([envs.step(action)[0] for action in actions])
+    assert envs.unwrapped.tasks == tuple(tasks) or env_id == FADING  # its drift changes them
     for lane, task in enumerate(tasks):
         alone = gym.make_vec(env_id, 1, max_episode_steps=3, task=task)
         alone.reset(seed=lane)
-        own = np.array([alone.step(action[[lane]])[0][0] for action in actions])
-        assert (own[3:] == seen[3:, lane]).all()
+        expected = np.array([alone.step(action[[lane]])[0][0] for action in actions])
+        assert (expected[3:] == observations[3:, lane]).all()
 
 
 def test_observations_are_named_alive_and_in_their_space(env_id):
     envs = gym.make_vec(env_id, 64)
     envs.reset(seed=0)
     gain = 100 if isinstance(envs.action_space, gym.spaces.Box) else 1
-    seen = [envs.step(gain * action)[0] for action in random_actions(envs.action_space, 300)]
-    assert all(batch in envs.observation_space for batch in seen)
+    observations = [
+        envs.step(gain * action)[0] for action in random_actions(envs.action_space, 300)
+    ]
+    assert all(batch in envs.observation_space for batch in observations)
     # Chance finds few of Minecraft2D's tiles and levels; its own test checks each entry.
     # Nothing touches a wrestler's mounts, which lie within its torso and thighs.
     hidden = ["_mount_" in name for name in envs.simulator.observation_names]
-    assert ((np.ptp(np.concatenate(seen), axis=0) > 0) | hidden).all() or env_id in (LARGE, SMALL)
-    assert len(set(envs.simulator.observation_names)) == seen[0].shape[1]
+    assert ((np.ptp(np.concatenate(observations), axis=0) > 0) | hidden).all() or env_id in (
+        LARGE,
+        SMALL,
+    )
+    assert len(set(envs.simulator.observation_names)) == observations[0].shape[1]
 
 
 def test_without_autoreset_an_ended_lane_must_be_reset(env_id):
     envs = gym.make_vec(env_id, 2, autoreset_mode=AutoresetMode.DISABLED, max_episode_steps=1)
-    [action], options = random_actions(envs.action_space, 1), {"reset_mask": np.ones(2, bool)}
-    envs.reset(seed=0), envs.step(action)
+    [action] = random_actions(envs.action_space, 1)
+    options = {"reset_mask": np.ones(2, bool)}
+    envs.reset(seed=0)
+    envs.step(action)
     with pytest.raises(evergym.EvergymError, match="has ended"):
         envs.step(action)
     envs.reset(options=options)
@@ -150,11 +160,12 @@ def test_a_task_given_at_reset_acts_like_one_given_at_make(env_id):
 
 
 def test_sb3_attributes_and_methods_take_indices(env_id):
-    venv, task = evergym.make_sb3_env(env_id, 3), other_task(env_id)
+    venv = evergym.make_sb3_env(env_id, 3)
+    task = other_task(env_id)
     venv.env_method("set_task", task, indices=[1])
     venv.set_attr("note", 7, indices=2)
     venv.reset()
-    assert [own == task for own in venv.get_attr("task")] == [False, True, False]
+    assert [lane_task == task for lane_task in venv.get_attr("task")] == [False, True, False]
     assert venv.get_attr("note", 2) == [7]
     assert venv.has_attr("action_masks") == (env_id in (LARGE, SMALL))
     assert venv.render().ndim == 3
@@ -165,7 +176,8 @@ def test_bad_input_is_named_and_changes_nothing(env_id, make):
     env = make(env_id)
     good = np.array(random_actions(env.action_space, 1)[0])
     trajectory(env, [good], seed=0)
-    twin, poisoned = copy.deepcopy(env), good.copy()
+    twin = copy.deepcopy(env)
+    poisoned = good.copy()
     poisoned.flat[-1], flaw = (np.nan, "nan at index") if good.dtype.kind == "f" else (99, "not in")
     for call, cause in [
         (lambda: env.step(poisoned), flaw),
@@ -200,7 +212,8 @@ def test_pictures_outlive_another_package_that_quits_pygame(env_id):
     env.reset(seed=0)
     before = env.render()
     for stop, start in (pygame.quit, pygame.font.init), (pygame.font.quit, lambda: None):
-        stop(), start()
+        stop()
+        start()
         assert (env.render() == before).all()
 
 
@@ -229,7 +242,7 @@ def test_a_forked_env_works_after_threads_have_run(env_id):
 def test_imports_are_lazy(env_id):
     program = f"""
 import sys, gymnasium, evergym
-assert all(own.description for group in evergym.catalogue().values() for own in group)
+assert all(entry.description for group in evergym.catalogue().values() for entry in group)
 assert not {{"numba", "pydantic", "torch"}} & set(sys.modules)
 gymnasium.make("{env_id}").reset()
 assert not {{"torch", "pygame", "matplotlib", "Box2D"}} & set(sys.modules)

@@ -18,12 +18,12 @@ from evergym.envs.hexapod.task import LEGS
 
 
 @pytest.mark.parametrize(
-    ("kind", "mass", "actions", "sumo_observations"),
+    ("species", "mass", "actions", "sumo_observations"),
     [("ant", 2.368, 8, 120), ("bug", 2.310, 12, 164), ("spider", 2.829, 16, 208)],
 )
-def test_bodies_have_the_published_sizes(kind, mass, actions, sumo_observations):
+def test_bodies_have_the_published_sizes(species, mass, actions, sumo_observations):
     spec = mujoco.MjSpec()
-    add_creature(spec, kind)
+    add_creature(spec, species)
     model = spec.compile()
     assert model.body_mass.sum() == pytest.approx(mass, abs=5e-4)
     assert model.nu == actions
@@ -31,11 +31,13 @@ def test_bodies_have_the_published_sizes(kind, mass, actions, sumo_observations)
     assert model.dof_armature.tolist() == model.dof_damping.tolist() == [0] * 6 + [1] * actions
 
 
-def test_legs_are_named_for_a_hexapod_that_faces_east():
+def test_legs_are_named_for_a_hexapod_that_heads_east():
     model = hexapod_spec().compile()
-    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
     for leg in LEGS:
-        (row, side), (x, y, _) = leg.split("_"), data.geom(f"{leg}_shin").xpos.round(9)
+        row, side = leg.split("_")
+        x, y, _ = data.geom(f"{leg}_shin").xpos.round(9)
         assert np.sign(x) == {"front": 1, "middle": 0, "back": -1}[row]
         assert np.sign(y) == {"left": 1, "right": -1}[side]
 
@@ -43,20 +45,23 @@ def test_legs_are_named_for_a_hexapod_that_faces_east():
 @pytest.mark.parametrize("integrator", ["implicitfast", "rk4"])
 def test_a_weak_leg_acts_like_a_model_compiled_with_weak_motors(integrator):
     task = {"front_left": 0.25, "back_right": 0}
-    env, spec = gym.make(HEXAPOD, task=task, integrator=integrator), hexapod_spec(integrator)
+    env = gym.make(HEXAPOD, task=task, integrator=integrator)
+    spec = hexapod_spec(integrator)
     spec.compiler.fusestatic = False
     for leg, joint in itertools.product(task, ["hip", "ankle"]):
         spec.actuator(f"{leg}_{joint}").gear[0] = 150 * task[leg]
-    data = mujoco.MjData(model := spec.compile())
+    model = spec.compile()
+    data = mujoco.MjData(model)
     env.reset(seed=0)
     batch = env.unwrapped.simulator.batch
     data.qpos, data.qvel = batch.qpos[0], batch.qvel[0]
     start = data.qpos[0]
     for action in random_actions(env.action_space, 12):
-        data.ctrl, before = 2 * action, data.qpos[0]  # MuJoCo clips it before the gear
+        before = data.qpos[0]
+        data.ctrl = 2 * action  # MuJoCo clips it before the gear
         mujoco.mj_step(model, data, 5)
-        seen, reward, *_, info = env.step(2 * action)
-        assert seen == pytest.approx(np.r_[data.qpos, data.qvel], abs=1e-3)
+        observation, reward, *_, info = env.step(2 * action)
+        assert observation == pytest.approx(np.r_[data.qpos, data.qvel], abs=1e-3)
         assert reward == pytest.approx(data.qpos[0] - before, abs=1e-5)
         assert info["distance"] == pytest.approx(data.qpos[0] - start, abs=1e-4)
 
@@ -71,10 +76,11 @@ def test_position_can_be_left_out():
 def test_it_ends_when_it_has_turned_over(degrees, falls, axis):
     env = gym.make(HEXAPOD)
     env.reset(seed=0)
-    batch, half = env.unwrapped.simulator.batch, np.radians(degrees) / 2
+    batch = env.unwrapped.simulator.batch
+    half = np.radians(degrees) / 2
     batch.qpos[0, 2:7] = 5, np.cos(half), *np.sin(half) * np.array(axis)
     _, _, terminated, _, info = env.step(np.zeros(12))
-    assert (terminated, info["reason"]) == (falls, "turned over" * falls)
+    assert (terminated, info["reason"]) == (falls, "turned over" if falls else "")
 
 
 def test_success_is_to_be_past_the_goal():
@@ -93,16 +99,17 @@ def test_a_lane_that_diverges_ends_alone(field, value, what, tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)  # MuJoCo writes a log
     envs = gym.make_vec(HEXAPOD, 3)
     first, _ = envs.reset(seed=0)
-    twin, actions = copy.deepcopy(envs), random_actions(envs.action_space, 3)
+    twin = copy.deepcopy(envs)
+    actions = random_actions(envs.action_space, 3)
     envs.simulator.batch.bind(field)[1, 7] = value
-    seen, rewards, terminated, _, infos = envs.step(actions[0])
+    observations, rewards, terminated, _, infos = envs.step(actions[0])
     assert terminated.tolist() == [False, True, False]
     assert infos["reason"][1].startswith(f"diverged: {what}")
-    assert (rewards[1], seen[1].tolist()) == (0, first[1].tolist())
-    assert (seen[::2] == twin.step(actions[0])[0][::2]).all()
+    assert (rewards[1], observations[1].tolist()) == (0, first[1].tolist())
+    assert (observations[::2] == twin.step(actions[0])[0][::2]).all()
     for action in actions[1:]:
-        seen, _, terminated, _, infos = envs.step(action)
-        assert (seen[::2] == twin.step(action)[0][::2]).all()
+        observations, _, terminated, _, infos = envs.step(action)
+        assert (observations[::2] == twin.step(action)[0][::2]).all()
         assert not terminated.any()
         assert not any(infos["reason"])
 
@@ -112,11 +119,15 @@ def weak_legs(task):
 
 
 def test_two_legs_fade_in_sixths_and_then_two_others():
-    env, pairs = gym.make(FADING), set()
+    env = gym.make(FADING)
+    pairs = set()
     env.reset(seed=0)
     for _ in range(5):
         assert not weak_legs(env.unwrapped.task)
-        fades = [(env.reset(), weak_legs(env.unwrapped.task))[1] for _ in range(6)]
+        fades = []
+        for _ in range(6):
+            env.reset()
+            fades.append(weak_legs(env.unwrapped.task))
         for sixths, weak in zip([5, 4, 3, 2, 1, 0], fades, strict=True):
             assert weak == pytest.approx(dict.fromkeys(fades[0], sixths / 6))
         pairs.add(tuple(fades[0]))
@@ -128,7 +139,8 @@ def test_two_legs_fade_in_sixths_and_then_two_others():
 def test_the_papers_split():
     def pairs(**options):
         envs = gym.make_vec(FADING, 200, **options)
-        envs.reset(seed=0), envs.reset()
+        envs.reset(seed=0)
+        envs.reset()
         return {tuple(weak_legs(task)) for task in envs.tasks}
 
     test = {(f"{row}_left", f"{row}_right") for row in ("front", "middle", "back")}

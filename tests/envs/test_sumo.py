@@ -1,4 +1,4 @@
-"""RoboSumo's rules from scripted states, its faces, its opponents and self-play."""
+"""RoboSumo's rules from scripted states, its interfaces, its opponents and self-play."""
 
 import copy
 import itertools
@@ -39,28 +39,29 @@ def placed(first, second, **arguments):
     batch = game.simulator.batch
     batch.qpos, batch.qvel = game.simulator.model.qpos0, 0
     for player, (x, y, z) in enumerate([first, second]):
-        start = game.simulator.senses[player].torso
+        start = game.simulator.layouts[player].torso_address
         batch.qpos[0, start : start + 3] = x, y, z + 0.5
         if z < 0.3:  # on its back, or its legs would lift it
             batch.qpos[0, start + 3 : start + 7] = 0, 1, 0, 0
-        game.simulator.places[0, player] = x, y
+        game.simulator.previous_positions[0, player] = x, y
     return game
 
 
 @pytest.mark.parametrize("creatures", [*itertools.product(SIZES, repeat=2)])
 def test_every_pairing_starts_as_published(creatures):
     games = evergym.make_games(SUMO, 40, creatures=creatures)
-    seen, _ = games.reset(seed=0)
-    assert seen in games.observation_space
+    observations, _ = games.reset(seed=0)
+    assert observations in games.observation_space
     for player, creature in zip(PLAYERS, creatures, strict=True):
-        (size, actions), own = SIZES[creature], seen[player]
-        assert (own.shape[1], games.single_action_space[player].shape) == (size, (actions,))
-        assert abs(np.hypot(own[:, 0], own[:, 1]) - 1.15).max() < 0.1 * 2**0.5
-        assert abs(own[:, :2] + own[:, -13:-11]).max() < 0.2
-        assert 0.08 < abs(own[:, 2] - 0.75).max() < 0.1
-        assert 0.09 < abs(own[:, 7 : 7 + actions]).max() < 0.1
-        assert own[:, 7 + actions : 13 + 2 * actions].std() == pytest.approx(0.1, rel=0.1)
-        assert len({*map(tuple, np.sign(own[:, :2]))}) == 4
+        size, actions = SIZES[creature]
+        rows = observations[player]
+        assert (rows.shape[1], games.single_action_space[player].shape) == (size, (actions,))
+        assert abs(np.hypot(rows[:, 0], rows[:, 1]) - 1.15).max() < 0.1 * 2**0.5
+        assert abs(rows[:, :2] + rows[:, -13:-11]).max() < 0.2
+        assert 0.08 < abs(rows[:, 2] - 0.75).max() < 0.1
+        assert 0.09 < abs(rows[:, 7 : 7 + actions]).max() < 0.1
+        assert rows[:, 7 + actions : 13 + 2 * actions].std() == pytest.approx(0.1, rel=0.1)
+        assert len({*map(tuple, np.sign(rows[:, :2]))}) == 4
 
 
 @pytest.mark.parametrize("integrator", ["implicitfast", "rk4"])
@@ -70,31 +71,39 @@ def test_a_push_matches_a_model_stepped_by_hand(integrator):
     spec = sumo_spec(UNEQUAL, integrator)
     for geom in spec.geoms:
         geom.density *= 7 / 2.368288215 if geom.name.startswith("player_0") else 1
-    data, batch = mujoco.MjData(model := spec.compile()), game.simulator.batch
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    batch = game.simulator.batch
     batch.qvel[0, 2] = -2.5
     felt = 0
     for action in random_actions(game.simulator.action_space, 8):
         mujoco.mj_setState(model, data, batch.state[0], mujoco.mjtState.mjSTATE_INTEGRATION)
         data.ctrl, before = np.hstack([*action.values()]), data.qpos.copy()
         mujoco.mj_step(model, data, 5)
-        seen, rewards, *_, infos = game.step(action)
+        observations, rewards, *_, infos = game.step(action)
         qpos = [part - (np.arange(len(part)) == 2) / 2 for part in np.split(data.qpos, [15])]
         qvel = np.split(data.qvel, [14])
         forces = np.split(abs(data.cfrc_ext[1:].clip(-100, 100)), [13])
-        for own, other, player in (0, 1, "player_0"), (1, 0, "player_1"):
-            parts = qpos[own], qvel[own], forces[own].ravel(), qpos[other][:7], forces[other][0]
-            assert seen[player] == pytest.approx(np.hstack(parts), abs=1e-3)
-            start = before[15 * own :][:2]
+        for index, other, player in (0, 1, "player_0"), (1, 0, "player_1"):
+            parts = (
+                qpos[index],
+                qvel[index],
+                forces[index].ravel(),
+                qpos[other][:7],
+                forces[other][0],
+            )
+            assert observations[player] == pytest.approx(np.hstack(parts), abs=1e-3)
+            start = before[15 * index :][:2]
             way = (qpos[other][:2] - start) / np.linalg.norm(qpos[other][:2] - start)
             terms = {
                 "reward_outcome": 0,
                 "reward_control": -0.1 * (action[player] ** 2).sum(),
-                "reward_approach": 0.1 * max((qpos[own][:2] - start) @ way / 0.05, 0),
+                "reward_approach": 0.1 * max((qpos[index][:2] - start) @ way / 0.05, 0),
                 "reward_push": -10 * np.exp(-np.linalg.norm(qpos[other][:2])),
             }
             assert {name: infos[player][name] for name in terms} == pytest.approx(terms, abs=1e-5)
             assert rewards[player] == pytest.approx(sum(terms.values()), abs=1e-4)
-        felt = max(felt, seen["player_0"][-6:].max())
+        felt = max(felt, observations["player_0"][-6:].max())
     assert felt > 1
 
 
@@ -139,22 +148,23 @@ def test_the_egocentric_view_is_mujocos_own_geometry(creature):
     game = parallel(creatures=(creature, "ant"), view="egocentric")
     game.reset(seed=3)
     for action in random_actions(game.simulator.action_space, 9):
-        seen = game.step(action)[0]["player_0"]
-    data, names = game.simulator.pose(0), game.simulator.observation_names[0]
-    own, other = (data.body(f"{player}/torso") for player in PLAYERS)
+        observation = game.step(action)[0]["player_0"]
+    data = game.simulator.compute_kinematics(0)
+    names = game.simulator.observation_names[0]
+    torso, other = (data.body(f"{player}/torso") for player in PLAYERS)
     # The heading is the turn about z that comes nearest to the torso's orientation.
     turns = Rotation.from_rotvec(np.linspace(-np.pi, np.pi, 20001)[:, None] * [0, 0, 1])
-    torso = Rotation.from_matrix(own.xmat.reshape(3, 3))
-    back = turns[(turns.inv() * torso).magnitude().argmin()].inv()
-    gap, side = back.apply(other.xpos - own.xpos)[:2], abs(own.xpos[:2]).argmax()
+    orientation = Rotation.from_matrix(torso.xmat.reshape(3, 3))
+    back = turns[(turns.inv() * orientation).magnitude().argmin()].inv()
+    gap, side = back.apply(other.xpos - torso.xpos)[:2], abs(torso.xpos[:2]).argmax()
     hinge = data.joint("player_0/front_left_ankle")
     expected = {
-        "z up_x up_y up_z": [own.xpos[2] - 0.5, *torso.inv().apply([0, 0, 1])],
+        "z up_x up_y up_z": [torso.xpos[2] - 0.5, *orientation.inv().apply([0, 0, 1])],
         "velocity_x velocity_y velocity_z": back.apply(data.qvel[:3]),
         "spin_x spin_y spin_z": data.qvel[3:6],
-        "centre_x centre_y": back.apply(-own.xpos)[:2],
-        "edge_x edge_y": back.apply(np.eye(3)[side] * np.sign(own.xpos))[:2],
-        "margin opponent_margin": [2.1 - abs(body.xpos[:2]).max() for body in (own, other)],
+        "centre_x centre_y": back.apply(-torso.xpos)[:2],
+        "edge_x edge_y": back.apply(np.eye(3)[side] * np.sign(torso.xpos))[:2],
+        "margin opponent_margin": [2.1 - abs(body.xpos[:2]).max() for body in (torso, other)],
         "opponent_x opponent_y opponent_z opponent_up_z": [
             *gap,
             other.xpos[2] - 0.5,
@@ -165,7 +175,9 @@ def test_the_egocentric_view_is_mujocos_own_geometry(creature):
         "front_left_ankle front_left_ankle_speed": [*hinge.qpos, *hinge.qvel],
     }
     for keys, values in expected.items():
-        assert seen[[names.index(key) for key in keys.split()]] == pytest.approx(values, abs=2e-3)
+        assert observation[[names.index(key) for key in keys.split()]] == pytest.approx(
+            values, abs=2e-3
+        )
 
 
 def test_egocentric_contacts_sum_the_originals():
@@ -173,9 +185,13 @@ def test_egocentric_contacts_sum_the_originals():
     for game in games:
         game.reset(seed=0)
         for _ in range(9):
-            seen = game.step({player: np.zeros((20, 8)) for player in PLAYERS})[0]["player_1"]
-        game.named = dict(zip(game.simulator.observation_names[1], seen.T, strict=True))
-    forces = [own for n, own in games[0].named.items() if re.match("front_left.*_force", n)]
+            observations = game.step({player: np.zeros((20, 8)) for player in PLAYERS})[0][
+                "player_1"
+            ]
+        game.named = dict(zip(game.simulator.observation_names[1], observations.T, strict=True))
+    forces = [
+        values for name, values in games[0].named.items() if re.match("front_left.*_force", name)
+    ]
     assert len(forces) == 9
     assert games[1].named["front_left_contact"] == pytest.approx(np.log1p(sum(forces)), abs=1e-5)
     assert games[1].named["front_left_contact"].max() > 1
@@ -212,9 +228,9 @@ def test_the_papers_masses_and_a_lane_that_has_none():
     plain.reset(seed=0)
     twin = copy.deepcopy(games)
     for actions in random_actions(games.action_space, 15):
-        seen = games.step(actions)[0]
-        assert data_equivalence(twin.step(actions)[0], seen, exact=True)
-        assert (plain.step(actions)[0]["player_0"][2] == seen["player_0"][2]).all()
+        observations = games.step(actions)[0]
+        assert data_equivalence(twin.step(actions)[0], observations, exact=True)
+        assert (plain.step(actions)[0]["player_0"][2] == observations["player_0"][2]).all()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # such as "the spaces differ"
@@ -241,26 +257,27 @@ def test_max_cycles_cuts_a_bout():
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_a_batch_of_games_is_its_single_games(mode):
     arguments = {"creatures": UNEQUAL, "task": {"bout_steps": 6}}
-    games, game = (
-        evergym.make_games(SUMO, 3, autoreset_mode=mode, **arguments),
-        parallel(**arguments),
-    )
-    games.reset(seed=0), game.reset(seed=2)
+    games = evergym.make_games(SUMO, 3, autoreset_mode=mode, **arguments)
+    game = parallel(**arguments)
+    games.reset(seed=0)
+    game.reset(seed=2)
     for actions in random_actions(games.action_space, 15):
-        seen, rewards, *_ = games.step(actions)
+        observations, rewards, *_ = games.step(actions)
         if game.agents:
-            expected, own, *_ = game.step({player: actions[player][2] for player in PLAYERS})
-            assert rewards[2].tolist() == [*own.values()]
+            expected, expected_rewards, *_ = game.step(
+                {player: actions[player][2] for player in PLAYERS}
+            )
+            assert rewards[2].tolist() == [*expected_rewards.values()]
             if mode == "SameStep" and not game.agents:
                 expected, _ = game.reset()
         else:
             expected, _ = game.reset()
-        assert all((seen[player][2] == expected[player]).all() for player in PLAYERS)
+        assert all((observations[player][2] == expected[player]).all() for player in PLAYERS)
 
 
 def saved_policy(path, creature, seed, **shape):
-    seen, actions = (gym.spaces.Box(-1, 1, (size,)) for size in SIZES[creature])
-    network = evergym.Network(seen, actions, [8], **shape)
+    observation_space, action_space = (gym.spaces.Box(-1, 1, (size,)) for size in SIZES[creature])
+    network = evergym.Network(observation_space, action_space, [8], **shape)
     policy = evergym.Policy(
         network, np.random.default_rng(seed).normal(0, 0.05, network.num_weights)
     )
@@ -270,29 +287,36 @@ def saved_policy(path, creature, seed, **shape):
 
 @pytest.mark.parametrize("player", [0, 1])
 def test_an_opponent_plays_its_policy_with_its_own_memory(tmp_path, player):
-    own, other = PLAYERS[player], PLAYERS[1 - player]
-    policy = saved_policy(path := tmp_path / "foe.safetensors", UNEQUAL[1 - player], 0, lstm=0)
+    agent, other = PLAYERS[player], PLAYERS[1 - player]
+    path = tmp_path / "opponent.safetensors"
+    policy = saved_policy(path, UNEQUAL[1 - player], 0, lstm=0)
     env = gym.make(SUMO, creatures=UNEQUAL, player=player, task={"opponent": str(path)})
     game = parallel(creatures=UNEQUAL)
     for seed in range(2):
         env.reset(seed=seed)
-        (seen, _), memory = game.reset(seed=seed), None
+        (observations, _), memory = game.reset(seed=seed), None
         for action in random_actions(env.action_space, 8):
-            reply, memory = policy.predict(seen[other], memory)
-            seen, rewards, *_, infos = game.step({own: action, other: reply})
+            reply, memory = policy.predict(observations[other], memory)
+            observations, rewards, *_, infos = game.step({agent: action, other: reply})
             observation, reward, *_, info = env.step(action)
-            assert (observation.tolist(), reward) == (seen[own].tolist(), rewards[own])
-            assert info == infos[own] | {"opponent": str(path)}
+            assert (observation.tolist(), reward) == (observations[agent].tolist(), rewards[agent])
+            assert info == infos[agent] | {"opponent": str(path)}
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])  # read in place, and through a copy
 def test_each_lanes_opponent_acts_as_its_policy_predicts(dtype):
-    seen, done = gym.spaces.Box(-9, 9, (5,), dtype), gym.spaces.Box(-1, 1, (3,))
-    rng, opponents = np.random.default_rng(0), Opponents(done, 4)
-    view, policies, memories = PlayerView(seen, np.zeros((4, 5), dtype)), {}, {}
+    observation_space = gym.spaces.Box(-9, 9, (5,), dtype)
+    action_space = gym.spaces.Box(-1, 1, (3,))
+    rng = np.random.default_rng(0)
+    opponents = Opponents(action_space, 4)
+    view = PlayerView(observation_space, np.zeros((4, 5), dtype))
+    policies = {}
+    memories = {}
     for step in range(9):
         if step < 3:  # each later network needs more memory, while the earlier ones play on
-            network = evergym.Network(seen, done, [6 + 20 * step], lstm=None if step == 1 else 0)
+            network = evergym.Network(
+                observation_space, action_space, [6 + 20 * step], lstm=None if step == 1 else 0
+            )
             policies[step] = evergym.Policy(network, rng.normal(size=network.num_weights))
             opponents.seat(step, policies[step], view)
         view.observations[...], orders = rng.normal(size=(4, 5)), rng.integers(2, size=4)
@@ -319,7 +343,8 @@ def test_a_pool_and_a_sequence(tmp_path):
 
 def test_refusals(tmp_path):
     saved_policy(bug := tmp_path / "bug.safetensors", "bug", 0)
-    (game := parallel()).reset(seed=0)
+    game = parallel()
+    game.reset(seed=0)
     actions = still(game)
     for call, cause in [
         (lambda: parallel(creatures=("ant", "spidre")), "did you mean 'spider'"),

@@ -1,1 +1,1 @@
-"""What the MuJoCo environments share: the bodies, the simulator and the pictures."""
+"""What the MuJoCo environments share: the bodies, the physics, the simulator and the pictures."""

@@ -1,4 +1,8 @@
-"""The Ant, the Bug and the Spider of Al-Shedivat et al. (2018), built from their measurements."""
+"""The Ant, the Bug and the Spider of Al-Shedivat et al. (2018), built from their measurements.
+
+A creature is a spherical torso with legs. Each leg has three parts: a mount that is fixed to the
+torso, a thigh that turns at the hip, and a shin that turns at the ankle.
+"""
 
 from typing import NamedTuple
 
@@ -6,16 +10,24 @@ import mujoco
 
 Vector = tuple[float, float, float]
 
-TORSO_RADIUS = 0.25
-GEAR = 150
+TORSO_RADIUS = 0.25  # m
+GEAR = 150  # N m of torque for an action of 1
 
-# The names of a torso's entries in `qpos`, and in `qvel`.
-POSE = "x", "y", "z", *(f"orientation_{axis}" for axis in "wxyz")
-MOTION = tuple(f"{kind}_{axis}" for kind in ("velocity", "spin") for axis in "xyz")
+PARTS_PER_LEG = 3
+JOINTS = ("hip", "ankle")
+"""The hinges of each leg, in the model's order. Each has a motor."""
+
+POSE_NAMES = ("x", "y", "z", "orientation_w", "orientation_x", "orientation_y", "orientation_z")
+"""A torso's entries in MuJoCo's `qpos`: a position and a quaternion."""
+
+X, Y, Z, QUATERNION_W, QUATERNION_X, QUATERNION_Y, QUATERNION_Z = range(len(POSE_NAMES))
+
+VELOCITY_NAMES = ("velocity_x", "velocity_y", "velocity_z", "spin_x", "spin_y", "spin_z")
+"""A torso's entries in MuJoCo's `qvel`: its linear and its angular velocity."""
 
 
 class Leg(NamedTuple):
-    """Each part's vector runs from its own origin to the next part's."""
+    """The measurements of a leg. Each part's vector runs from its origin to the next part's."""
 
     name: str
     mount: Vector
@@ -26,35 +38,44 @@ class Leg(NamedTuple):
 
 
 class Creature(NamedTuple):
+    """The measurements of a creature, in SI units but for its angles."""
+
     legs: tuple[Leg, ...]
     leg_radius: float
     hip_range: float  # degrees either way
     torso_density: float
     leg_density: float
 
+    @property
+    def hinge_names(self) -> tuple[str, ...]:
+        """The names of the hinges and of their motors, in the model's order."""
+        return tuple(f"{leg.name}_{joint}" for leg in self.legs for joint in JOINTS)
 
-_DOWN, _UP = (30, 70), (-70, -30)
+
+# The ranges of the left and the right ankles of the Ant and the Bug.
+_LEFT = (30, 70)
+_RIGHT = (-70, -30)
 
 # Legs are named for a creature whose head points towards -y.
 # fmt: off
 CREATURES = {
     "ant": Creature((
-        Leg("back_right", (-0.2, 0.2, 0), (-0.2, 0.2, 0), (-0.4, 0.4, 0), (1, 1, 0), _UP),
-        Leg("back_left", (0.2, 0.2, 0), (0.2, 0.2, 0), (0.4, 0.4, 0), (-1, 1, 0), _DOWN),
-        Leg("front_right", (-0.2, -0.2, 0), (-0.2, -0.2, 0), (-0.4, -0.4, 0), (-1, 1, 0), _UP),
-        Leg("front_left", (0.2, -0.2, 0), (0.2, -0.2, 0), (0.4, -0.4, 0), (1, 1, 0), _DOWN),
+        Leg("back_right", (-0.2, 0.2, 0), (-0.2, 0.2, 0), (-0.4, 0.4, 0), (1, 1, 0), _RIGHT),
+        Leg("back_left", (0.2, 0.2, 0), (0.2, 0.2, 0), (0.4, 0.4, 0), (-1, 1, 0), _LEFT),
+        Leg("front_right", (-0.2, -0.2, 0), (-0.2, -0.2, 0), (-0.4, -0.4, 0), (-1, 1, 0), _RIGHT),
+        Leg("front_left", (0.2, -0.2, 0), (0.2, -0.2, 0), (0.4, -0.4, 0), (1, 1, 0), _LEFT),
     ), leg_radius=0.08, hip_range=30, torso_density=13, leg_density=13),
     "bug": Creature((
         Leg("back_left", (0.18, 0.215, 0), (0.18, 0.215, 0), (0.324, 0.387, 0),
-            (-1, 1, 0), _DOWN),
+            (-1, 1, 0), _LEFT),
         Leg("back_right", (-0.18, 0.215, 0), (-0.18, 0.215, 0), (-0.324, 0.387, 0),
-            (1, 1, 0), _UP),
-        Leg("middle_right", (-0.2, 0, 0), (-0.275, 0, 0), (-0.55, 0, 0), (0, 1, 0), _UP),
-        Leg("middle_left", (0.2, 0, 0), (0.275, 0, 0), (0.55, 0, 0), (0, 1, 0), _DOWN),
+            (1, 1, 0), _RIGHT),
+        Leg("middle_right", (-0.2, 0, 0), (-0.275, 0, 0), (-0.55, 0, 0), (0, 1, 0), _RIGHT),
+        Leg("middle_left", (0.2, 0, 0), (0.275, 0, 0), (0.55, 0, 0), (0, 1, 0), _LEFT),
         Leg("front_right", (-0.18, -0.215, 0), (-0.18, -0.215, 0), (-0.324, -0.387, 0),
-            (-1, 1, 0), _UP),
+            (-1, 1, 0), _RIGHT),
         Leg("front_left", (0.18, -0.215, 0), (0.18, -0.215, 0), (0.324, -0.387, 0),
-            (1, 1, 0), _DOWN),
+            (1, 1, 0), _LEFT),
     ), leg_radius=0.08, hip_range=30, torso_density=10, leg_density=10),
     "spider": Creature((
         Leg("back_right", (-0.056, 0.209, 0.125), (-0.050, 0.188, 0.113), (-0.112, 0.418, -0.6),
@@ -78,39 +99,55 @@ CREATURES = {
 # fmt: on
 
 _SURFACE = {"friction": (1, 0.5, 0.5), "margin": 0.01, "condim": 3}
+_ORIGIN = (0, 0, 0)
+_VERTICAL = (0, 0, 1)
 
 
-def _add_leg(
-    spec: mujoco.MjSpec, torso: mujoco.MjsBody, creature: Creature, leg: Leg, prefix: str
-) -> None:
-    hip = "hip", (0, 0, 1), (-creature.hip_range, creature.hip_range)
-    hinges = {"thigh": hip, "shin": ("ankle", leg.ankle_axis, leg.ankle_range)}
-    body, start = torso, (0, 0, 0)
-    for part in "mount", "thigh", "shin":
-        name, end = f"{prefix}{leg.name}_{part}", getattr(leg, part)
-        body, start = body.add_body(name=name, pos=start), end
-        body.add_geom(
-            name=name,
-            type=mujoco.mjtGeom.mjGEOM_CAPSULE,
-            fromto=(0, 0, 0, *end),
-            size=(creature.leg_radius, 0, 0),
-            density=creature.leg_density,
-            **_SURFACE,
-        )
-        if part in hinges:
-            joint, axis, limits = hinges[part]
-            name = f"{prefix}{leg.name}_{joint}"
-            body.add_joint(name=name, axis=axis, range=limits, armature=1, damping=1)
-            motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-            motor.gear[0], motor.ctrlrange = GEAR, (-1, 1)
+def add_creature(spec: mujoco.MjSpec, species: str, prefix: str = "") -> mujoco.MjsBody:
+    """Add a creature and its motors to a world, and return its torso.
 
-
-def add_creature(spec: mujoco.MjSpec, kind: str, prefix: str = "") -> mujoco.MjsBody:
-    """Returns its torso. Every name begins with `prefix`."""
-    creature, name = CREATURES[kind], f"{prefix}torso"
+    Args:
+        spec: The world.
+        species: A key of `CREATURES`.
+        prefix: What the name of each of its bodies, geoms, joints and motors begins with.
+    """
+    creature = CREATURES[species]
+    name = f"{prefix}torso"
     torso = spec.worldbody.add_body(name=name)
     torso.add_freejoint(name=name)
     torso.add_geom(name=name, size=(TORSO_RADIUS, 0, 0), density=creature.torso_density, **_SURFACE)
+
+    hip_range = (-creature.hip_range, creature.hip_range)
     for leg in creature.legs:
-        _add_leg(spec, torso, creature, leg, prefix)
+        name = f"{prefix}{leg.name}"
+        mount = _add_leg_part(torso, creature, f"{name}_mount", _ORIGIN, leg.mount)
+        thigh = _add_leg_part(mount, creature, f"{name}_thigh", leg.mount, leg.thigh)
+        _add_motorised_hinge(spec, thigh, f"{name}_hip", _VERTICAL, hip_range)
+        shin = _add_leg_part(thigh, creature, f"{name}_shin", leg.thigh, leg.shin)
+        _add_motorised_hinge(spec, shin, f"{name}_ankle", leg.ankle_axis, leg.ankle_range)
     return torso
+
+
+def _add_leg_part(
+    parent: mujoco.MjsBody, creature: Creature, name: str, position: Vector, vector: Vector
+) -> mujoco.MjsBody:
+    """Add a capsule that starts at `position` on its parent and runs along `vector`."""
+    body = parent.add_body(name=name, pos=position)
+    body.add_geom(
+        name=name,
+        type=mujoco.mjtGeom.mjGEOM_CAPSULE,
+        fromto=(*_ORIGIN, *vector),
+        size=(creature.leg_radius, 0, 0),
+        density=creature.leg_density,
+        **_SURFACE,
+    )
+    return body
+
+
+def _add_motorised_hinge(
+    spec: mujoco.MjSpec, body: mujoco.MjsBody, name: str, axis: Vector, limits: tuple[float, float]
+) -> None:
+    body.add_joint(name=name, axis=axis, range=limits, armature=1, damping=1)
+    motor = spec.add_actuator(name=name, target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    motor.gear[0] = GEAR
+    motor.ctrlrange = (-1, 1)

@@ -1,4 +1,4 @@
-"""A six-legged runner whose legs can weaken."""
+"""The Hexapod: a six-legged runner whose legs can weaken."""
 
 from pathlib import Path
 
@@ -7,22 +7,40 @@ from evergym.core.family import Family, Variant
 EPISODE_STEPS = 200
 GOAL = 20.0  # m: 2 m/s for a whole episode
 
+_FOLDER = Path(__file__).parent
 
-def _family(name: str, description: str, held_out: dict[str, str]) -> Family:
-    bundle, options = Path(__file__).with_name("policies"), {"position": False}
-    variant = Variant(description, {}, EPISODE_STEPS, GOAL, held_out, bundle, options)
-    return Family(
-        ids={f"evergym/Hexapod{name}-v0": variant},
-        simulator=f"evergym.envs.hexapod.simulator:{name}Hexapod",
-        task="evergym.envs.hexapod.task:HexapodTask",
-        options=f"evergym.envs.hexapod.task:{name}Options",
-        presets=Path(__file__).with_name("presets.toml"),
+
+def _declare_variant(description: str, held_out: dict[str, str]) -> Variant:
+    return Variant(
+        description,
+        max_episode_steps=EPISODE_STEPS,
+        reward_threshold=GOAL,
+        held_out=held_out,
+        bundle=_FOLDER / "policies",
+        bundle_options={"position": False},
     )
 
 
-steady = _family("", "Six legs, each as strong as the task says. Run east.", {})
-nonstationary = _family(
-    "Nonstationary",
-    "The Hexapod, with two legs fading over 7 episodes.",
-    held_out={"pairs": "test"},
+steady = Family(
+    ids={
+        "evergym/Hexapod-v0": _declare_variant(
+            "Six legs, each as strong as the task says. Run east.", held_out={}
+        )
+    },
+    simulator="evergym.envs.hexapod.simulator:HexapodSimulator",
+    task="evergym.envs.hexapod.task:HexapodTask",
+    options="evergym.envs.hexapod.task:HexapodOptions",
+    presets=_FOLDER / "presets.toml",
+)
+
+nonstationary = Family(
+    ids={
+        "evergym/HexapodNonstationary-v0": _declare_variant(
+            "The Hexapod, with two legs fading over 7 episodes.", held_out={"pairs": "test"}
+        )
+    },
+    simulator="evergym.envs.hexapod.simulator:make_nonstationary_hexapod",
+    task="evergym.envs.hexapod.task:HexapodTask",
+    options="evergym.envs.hexapod.task:NonstationaryOptions",
+    presets=_FOLDER / "presets.toml",
 )

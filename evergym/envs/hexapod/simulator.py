@@ -1,9 +1,9 @@
-"""The Hexapod as a simulator: the Bug on a plane, with its head towards the east (+x)."""
+"""The Hexapod's simulator: the Bug on a plane, with its head towards the east (+x)."""
 
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, override
 
 import mujoco
 import numpy as np
@@ -11,38 +11,46 @@ from gymnasium.spaces import Box
 
 from evergym.compiled.jit import bind_arguments
 from evergym.core.simulator import Simulator
-from evergym.envs.creatures.bodies import CREATURES, MOTION, POSE, add_creature
-from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator, new_spec
-from evergym.envs.hexapod import rules
+from evergym.envs.creatures.bodies import CREATURES, JOINTS, POSE_NAMES, X, add_creature
+from evergym.envs.creatures.physics import MAX_VALUE, Integrator, empty_spec
+from evergym.envs.creatures.simulator import MujocoSimulator
+from evergym.envs.hexapod.observation import TYPICAL_SIZES, observation_names, write_observations
+from evergym.envs.hexapod.rewards import compute_rewards
 from evergym.envs.hexapod.task import LEGS, SPLITS, HexapodTask
 from evergym.wrappers.drift import Drift
 from evergym.wrappers.schedules import Linear
 
 FADE_EPISODES = 7
+
 _START_HEIGHT = 0.7  # m; the feet are then just clear of the ground
-_LEGS = [leg.name for leg in CREATURES["bug"].legs]
-_HINGES = [f"{leg}_{joint}" for leg in _LEGS for joint in ("hip", "ankle")]
-_strengths_of = operator.attrgetter(*(leg for leg in _LEGS for _ in range(2)))
-_NAMES = (*POSE, *_HINGES, *MOTION, *(f"{hinge}_speed" for hinge in _HINGES))
-_SCALE = (20, 5, *[1] * 17, *[3] * 6, *[5] * 12)
+_QUARTER_TURN = (1, 0, 0, 1)  # a quaternion, which MuJoCo normalises
+_BUG = CREATURES["bug"]
+_LEG_OF_MOTOR = [leg.name for leg in _BUG.legs for _ in JOINTS]
+_HINGE_ANGLES = slice(len(POSE_NAMES), None)  # in `qpos`
+_get_motor_strengths = operator.attrgetter(*_LEG_OF_MOTOR)  # from a task
 
 
 def hexapod_spec(integrator: Integrator = "implicitfast") -> mujoco.MjSpec:
-    spec = new_spec(integrator)
+    """Return a new specification of the model, which the caller may edit."""
+    spec = empty_spec(integrator)
     spec.compiler.fusestatic = True  # the same physics with six bodies fewer
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
     torso = add_creature(spec, "bug")
-    torso.pos, torso.quat = (0, 0, _START_HEIGHT), (1, 0, 0, 1)
+    torso.pos = (0, 0, _START_HEIGHT)
+    torso.quat = _QUARTER_TURN
     return spec
 
 
 @functools.cache
-def _model(integrator: Integrator) -> mujoco.MjModel:
+def _hexapod_model(integrator: Integrator) -> mujoco.MjModel:
+    """Return the compiled model, which all simulators share."""
     return hexapod_spec(integrator).compile()
 
 
-class Hexapod(MujocoSimulator):
-    action_names = tuple(_HINGES)
+class HexapodSimulator(MujocoSimulator):
+    """Simulates a batch of Hexapods. `position` and `integrator` are those of `HexapodOptions`."""
+
+    action_names = _BUG.hinge_names
 
     def __init__(
         self,
@@ -53,54 +61,89 @@ class Hexapod(MujocoSimulator):
         position: bool,
         integrator: Integrator,
     ) -> None:
-        seen = slice(0 if position else 2, None)
-        self.observation_names, self.observation_scale = _NAMES[seen], _SCALE[seen]
-        self.observation_space = Box(-LARGEST, LARGEST, (len(self.observation_names),))
-        self.action_space = Box(-1, 1, (len(_HINGES),))
-        super().__init__(_model(integrator), num_lanes, task, max_steps, num_threads)
-        self.goals, self.x, self.distances = (np.zeros(num_lanes) for _ in range(3))
-        self._mid_range = self.model.jnt_range[1:].mean(axis=1)
+        names = observation_names(position)
+        self.observation_names = names
+        self.observation_scale = tuple(TYPICAL_SIZES[name] for name in names)
+        self.observation_space = Box(-MAX_VALUE, MAX_VALUE, (len(names),))
+        self.action_space = Box(-1, 1, (len(_BUG.hinge_names),))
+        super().__init__(_hexapod_model(integrator), num_lanes, task, max_steps, num_threads)
+
+        self.goals = np.zeros(num_lanes)
+        self.previous_x = np.zeros(num_lanes)
+        self.distances = np.zeros(num_lanes)
+        hinge_ranges = self.model.jnt_range[1:]  # joint 0 is the torso's free joint
+        self._start_angles = hinge_ranges.mean(axis=1)
 
     @property
+    @override
     def infos(self) -> dict[str, np.ndarray]:
         return {"distance": self.distances, "reason": self.reasons}
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        names = "strengths", "goals", "x", "distances"
-        return super().arrays() | {name: getattr(self, name) for name in names}
-
-    def start(self, lane: int, rng: np.random.Generator) -> None:
+    @override
+    def initialise_episode(self, lane: int, rng: np.random.Generator) -> None:
         task: Any = self.tasks[lane]
-        self.strengths[lane] = _strengths_of(task)
-        qpos = self.views["qpos"][lane]
-        qpos[-len(_HINGES) :] = self._mid_range
-        self.shake(lane, rng)
-        self.goals[lane], self.x[lane], self.distances[lane] = task.goal, qpos[0], 0
+        self.strengths[lane] = _get_motor_strengths(task)
+        self.goals[lane] = task.goal
 
-    def judge(self) -> Callable[[], bool]:
-        progress = self.views["qpos"], self.goals, self.x, self.distances
+        qpos = self.batch_arrays["qpos"][lane]
+        qpos[_HINGE_ANGLES] = self._start_angles
+        self.perturb_start(lane, rng)
+        self.previous_x[lane] = qpos[X]
+        self.distances[lane] = 0
+
+    @override
+    def bind_observation_kernels(self) -> list[Callable[[], None]]:
+        qpos_qvel = self.batch_arrays["qpos_qvel"]
+        return [bind_arguments(write_observations, self.orders, qpos_qvel, self.observations)]
+
+    @override
+    def bind_reward_kernel(self) -> Callable[[], bool]:
         return bind_arguments(
-            rules.judge, self.orders, *progress, self.rewards, self.success, self.terminated
+            compute_rewards,
+            self.orders,
+            self.batch_arrays["qpos"],
+            self.goals,
+            self.previous_x,
+            self.distances,
+            self.rewards,
+            self.success,
+            self.terminated,
         )
 
-    def decide(self, lanes: list[int]) -> None:
+    @override
+    def end_episodes(self, lanes: list[int]) -> None:
         for lane in lanes:
             if self.terminated[lane]:
                 self.reasons[lane] = "turned over"
 
-    def observers(self) -> list[Callable[[], None]]:
-        return [bind_arguments(rules.observe, self.orders, self.views["motion"], self.observations)]
+    @override
+    def episode_arrays(self) -> dict[str, np.ndarray]:
+        return super().episode_arrays() | {
+            "strengths": self.strengths,
+            "goals": self.goals,
+            "x": self.previous_x,
+            "distances": self.distances,
+        }
 
+    @override
     def draw(self, lane: int) -> np.ndarray:
-        from evergym.envs.hexapod.drawing import draw
+        from evergym.envs.hexapod import drawing  # loads pygame
 
-        strengths = dict(zip(_LEGS, self.strengths[lane, ::2].tolist(), strict=True))
+        strengths = {leg: float(self.strengths[lane, _LEG_OF_MOTOR.index(leg)]) for leg in LEGS}
+        data = self.compute_kinematics(lane)
         seconds = self.steps[lane] / self.fps
-        in_order = {leg: strengths[leg] for leg in LEGS}
-        return draw(self.model, self.pose(lane), in_order, seconds, self.distances[lane])
+        return drawing.draw(self.model, data, strengths, seconds, self.distances[lane])
 
 
-def NonstationaryHexapod(pairs: Sequence[str], **arguments: Any) -> Simulator:
-    chosen = dict.fromkeys(pair for name in pairs for pair in SPLITS.get(name, [name]))
-    fades = [dict.fromkeys(pair.split("+"), Linear(1, 0, FADE_EPISODES)) for pair in chosen]
-    return Drift(Hexapod(**arguments), *fades, restart=True)
+def make_nonstationary_hexapod(pairs: Sequence[str], **arguments: Any) -> Simulator:
+    """Return a Hexapod on which one pair of legs fades to nothing, and then another.
+
+    Args:
+        pairs: The pairs to choose from: keys of `SPLITS`, or pairs such as "front_left+back_right".
+        **arguments: The arguments of `HexapodSimulator`.
+    """
+    fades = {}  # by pair, so that a pair that is named twice counts once
+    for name in pairs:
+        for pair in SPLITS.get(name, [name]):
+            fades[pair] = dict.fromkeys(pair.split("+"), Linear(1, 0, FADE_EPISODES))
+    return Drift(HexapodSimulator(**arguments), *fades.values(), restart=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evergym.core.family import Family, Variant
 
-BOUT_STEPS = 500
+BOUT_STEPS = 500  # a bout is an episode
 POLICIES = Path(__file__).with_name("policies")
 
 family = Family(
@@ -16,7 +16,7 @@ family = Family(
             bundle_options={"view": "egocentric"},
         )
     },
-    simulator="evergym.envs.sumo.simulator:Sumo",
+    simulator="evergym.envs.sumo.simulator:SumoSimulator",
     task="evergym.envs.sumo.task:SumoTask",
     options="evergym.envs.sumo.task:SumoOptions",
     presets=Path(__file__).with_name("presets.toml"),

@@ -1,94 +1,167 @@
-"""A view from the creature's own torso. It is computed from the original observation alone."""
+"""The egocentric observation: a smaller one, in the frame of the creature's own heading.
+
+It is computed from the original observation alone, so it gives a player no more information.
+"""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from evergym.compiled.jit import bind_arguments, inline, kernel
 from evergym.core.simulator import HOLD
-from evergym.envs.sumo.rules import FURTHEST
-
-_POSE, _MOTION, _WRENCH = 7, 6, 6  # entries of a torso's qpos, its qvel, and a body's cfrc_ext
-_OWN = (
-    *("z", "up_x", "up_y", "up_z", "velocity_x", "velocity_y", "velocity_z"),
-    *("spin_x", "spin_y", "spin_z", "centre_x", "centre_y", "edge_x", "edge_y", "margin"),
-    *("torso_contact", "opponent_x", "opponent_y", "opponent_z", "opponent_distance"),
-    *("opponent_bearing_x", "opponent_bearing_y", "opponent_up_z", "opponent_margin"),
-    "opponent_contact",
+from evergym.envs.creatures.bodies import (
+    JOINTS,
+    PARTS_PER_LEG,
+    POSE_NAMES,
+    VELOCITY_NAMES,
+    Creature,
+    X,
+    Y,
+    Z,
 )
-_RECORD = np.dtype([(name, np.float32) for name in _OWN])
+from evergym.envs.creatures.kernels import uprightness
+from evergym.envs.creatures.physics import MAX_VALUE
+from evergym.envs.sumo.observation import WRENCH_NAMES
+from evergym.envs.sumo.rules import OUT_OF_BOUNDS
+
+_POSE_SIZE = len(POSE_NAMES)
+_VELOCITY_SIZE = len(VELOCITY_NAMES)
+_WRENCH_SIZE = len(WRENCH_NAMES)
+_FORCE_X, _FORCE_Y, _FORCE_Z = (WRENCH_NAMES.index(f"force_{axis}") for axis in "xyz")
+_HINGES_PER_LEG = len(JOINTS)
+_ENTRIES_PER_LEG = 2 * _HINGES_PER_LEG + 1  # each hinge's angle and speed, and a contact
+_EPSILON = 1e-9
+
+# The observation begins with these entries, which every creature has. The legs' follow.
+_TORSO_NAMES = (
+    "z",
+    *("up_x", "up_y", "up_z"),  # the world's up, in the torso's frame
+    *VELOCITY_NAMES,
+    *("centre_x", "centre_y"),  # the vector to the centre of the mat
+    *("edge_x", "edge_y"),  # the direction of the nearest edge
+    "margin",  # the distance left before it is out of bounds
+    "torso_contact",
+    *("opponent_x", "opponent_y", "opponent_z", "opponent_distance"),
+    *("opponent_bearing_x", "opponent_bearing_y"),
+    *("opponent_up_z", "opponent_margin", "opponent_contact"),
+)
+_TORSO_RECORD = np.dtype([(name, np.float32) for name in _TORSO_NAMES])
 
 
-def names(legs: list[str]) -> tuple[str, ...]:
-    hinges = [f"{leg}_{joint}" for leg in legs for joint in ("hip", "ankle")]
-    speeds = [f"{hinge}_speed" for hinge in hinges]
-    return *_OWN, *hinges, *speeds, *(f"{leg}_contact" for leg in legs)
+def observation_names(creature: Creature) -> tuple[str, ...]:
+    """Return the name of each entry that a creature observes."""
+    speeds = [f"{hinge}_speed" for hinge in creature.hinge_names]
+    contacts = [f"{leg.name}_contact" for leg in creature.legs]
+    return (*_TORSO_NAMES, *creature.hinge_names, *speeds, *contacts)
+
+
+def observation_space(creature: Creature) -> Box:
+    """Return the space of a creature's observations."""
+    return Box(-2 * MAX_VALUE, 2 * MAX_VALUE, (len(observation_names(creature)),))
+
+
+def bind_observation_kernel(
+    orders: np.ndarray, originals: np.ndarray, observations: np.ndarray
+) -> Callable[[], None]:
+    """Return a kernel that fills one player's `observations` from its original observations."""
+    torso_entries = observations[:, : len(_TORSO_NAMES)].view(_TORSO_RECORD)
+    leg_entries = observations[:, len(_TORSO_NAMES) :]
+    return bind_arguments(_write_observations, orders, originals, torso_entries, leg_entries)
+
+
+@kernel
+def _write_observations(
+    orders: np.ndarray, originals: np.ndarray, torso_entries: np.ndarray, leg_entries: np.ndarray
+) -> None:
+    num_legs = leg_entries.shape[1] // _ENTRIES_PER_LEG
+    num_hinges = _HINGES_PER_LEG * num_legs
+    for lane in range(len(orders)):
+        if orders[lane] == HOLD:
+            continue
+        # Each of these views begins at one part of the original observation.
+        pose = originals[lane]
+        angles = pose[_POSE_SIZE:]
+        velocity = angles[num_hinges:]
+        speeds = velocity[_VELOCITY_SIZE:]
+        wrenches = speeds[num_hinges:]
+        opponent = pose[-_POSE_SIZE - _WRENCH_SIZE :]
+
+        _observe_torsos(torso_entries[lane, 0], pose, velocity, wrenches, opponent)
+        for hinge in range(num_hinges):
+            leg_entries[lane, hinge] = angles[hinge]
+            leg_entries[lane, num_hinges + hinge] = speeds[hinge]
+        for leg in range(num_legs):
+            start = _WRENCH_SIZE * (1 + PARTS_PER_LEG * leg)  # the torso's wrench comes first
+            stop = start + _WRENCH_SIZE * PARTS_PER_LEG
+            leg_entries[lane, 2 * num_hinges + leg] = _contact(wrenches[start:stop])
 
 
 @inline
-def _contact(wrenches: np.ndarray) -> float:
-    """The logarithm tames the blows, which are a hundred times a creature's weight."""
-    total = 0.0
-    for first in range(0, len(wrenches), _WRENCH):
-        total += wrenches[first + 3] + wrenches[first + 4] + wrenches[first + 5]
-    return math.log1p(total)
+def _observe_torsos(
+    entries: np.recarray,
+    pose: np.ndarray,
+    velocity: np.ndarray,
+    wrenches: np.ndarray,
+    opponent: np.ndarray,
+) -> None:
+    """Fill one lane's record of `_TORSO_NAMES`. `opponent` is a pose followed by a wrench."""
+    x, y, z, qw, qx, qy, qz = pose[:_POSE_SIZE]
+    # The turn about the vertical that is nearest to the torso's orientation, as a complex number.
+    heading = complex(qw, qz) ** 2 / max(qw**2 + qz**2, _EPSILON)
+
+    entries.z = z
+    entries.up_x = 2 * (qx * qz - qw * qy)
+    entries.up_y = 2 * (qy * qz + qw * qx)
+    entries.up_z = uprightness(pose)
+    entries.velocity_x, entries.velocity_y = _in_heading_frame(velocity[X], velocity[Y], heading)
+    entries.velocity_z = velocity[Z]
+    entries.spin_x, entries.spin_y, entries.spin_z = velocity[Z + 1 : _VELOCITY_SIZE]
+    entries.torso_contact = _contact(wrenches[:_WRENCH_SIZE])
+
+    entries.centre_x, entries.centre_y = _in_heading_frame(-x, -y, heading)
+    is_nearer_x_edge = abs(x) > abs(y)
+    edge_x = math.copysign(1.0 if is_nearer_x_edge else 0.0, x)
+    edge_y = math.copysign(0.0 if is_nearer_x_edge else 1.0, y)
+    entries.edge_x, entries.edge_y = _in_heading_frame(edge_x, edge_y, heading)
+    entries.margin = _margin(pose)
+
+    entries.opponent_x, entries.opponent_y = _in_heading_frame(
+        opponent[X] - x, opponent[Y] - y, heading
+    )
+    entries.opponent_z = opponent[Z]
+    distance = max(math.hypot(entries.opponent_x, entries.opponent_y), _EPSILON)
+    entries.opponent_distance = distance
+    entries.opponent_bearing_x = entries.opponent_x / distance
+    entries.opponent_bearing_y = entries.opponent_y / distance
+    entries.opponent_up_z = uprightness(opponent)
+    entries.opponent_margin = _margin(opponent)
+    entries.opponent_contact = _contact(opponent[_POSE_SIZE:])
 
 
 @inline
-def _turned(x: float, y: float, heading: complex) -> tuple[float, float]:
-    own = complex(x, y) * heading.conjugate()
-    return own.real, own.imag
-
-
-@inline
-def _upright(pose: np.ndarray) -> float:
-    return 1 - 2 * (pose[4] ** 2 + pose[5] ** 2)
+def _in_heading_frame(x: float, y: float, heading: complex) -> tuple[float, float]:
+    """Return a horizontal vector of the world, turned back by the heading."""
+    turned = complex(x, y) * heading.conjugate()
+    return turned.real, turned.imag
 
 
 @inline
 def _margin(pose: np.ndarray) -> float:
-    return FURTHEST - max(abs(pose[0]), abs(pose[1]))
+    """Return how far a torso is from being out of bounds."""
+    return OUT_OF_BOUNDS - max(abs(pose[X]), abs(pose[Y]))
 
 
-@kernel
-def _observe(
-    orders: np.ndarray, originals: np.ndarray, torsos: np.ndarray, limbs: np.ndarray
-) -> None:
-    legs = limbs.shape[1] // 5
-    hinges = 2 * legs
-    for lane in range(len(orders)):
-        if orders[lane] == HOLD:
-            continue
-        seen, own = originals[lane], torsos[lane, 0]
-        angles, motion = seen[_POSE:], seen[_POSE + hinges :]
-        speeds, wrenches = motion[_MOTION:], motion[_MOTION + hinges :]
-        other = seen[-_POSE - _WRENCH :]
-        x, y, own.z, qw, qx, qy, qz = seen[:_POSE]
-        heading = complex(qw, qz) ** 2 / max(qw**2 + qz**2, 1e-9)
-        own.up_x, own.up_y = 2 * (qx * qz - qw * qy), 2 * (qy * qz + qw * qx)
-        own.up_z, own.opponent_up_z = _upright(seen), _upright(other)
-        own.velocity_x, own.velocity_y = _turned(motion[0], motion[1], heading)
-        own.velocity_z, own.spin_x, own.spin_y, own.spin_z = motion[2:_MOTION]
-        own.centre_x, own.centre_y = _turned(-x, -y, heading)
-        is_side = abs(x) > abs(y)
-        edge = math.copysign(1.0, x) * is_side, math.copysign(1.0, y) * (not is_side)
-        own.edge_x, own.edge_y = _turned(edge[0], edge[1], heading)
-        own.margin, own.opponent_margin = _margin(seen), _margin(other)
-        own.torso_contact = _contact(wrenches[:_WRENCH])
-        own.opponent_z, own.opponent_contact = other[2], _contact(other[_POSE:])
-        own.opponent_x, own.opponent_y = _turned(other[0] - x, other[1] - y, heading)
-        own.opponent_distance = gap = max(math.hypot(own.opponent_x, own.opponent_y), 1e-9)
-        own.opponent_bearing_x, own.opponent_bearing_y = own.opponent_x / gap, own.opponent_y / gap
-        for hinge in range(hinges):
-            limbs[lane, hinge], limbs[lane, hinges + hinge] = angles[hinge], speeds[hinge]
-        for leg in range(legs):  # after the torso, each has three bodies
-            parts = wrenches[_WRENCH * (1 + 3 * leg) : _WRENCH * (4 + 3 * leg)]
-            limbs[lane, 2 * hinges + leg] = _contact(parts)
+@inline
+def _contact(wrenches: np.ndarray) -> float:
+    """Return log(1 + the sum of these bodies' forces).
 
-
-def observer(
-    orders: np.ndarray, originals: np.ndarray, observations: np.ndarray
-) -> Callable[[], None]:
-    torsos, limbs = observations[:, : len(_OWN)], observations[:, len(_OWN) :]
-    return bind_arguments(_observe, orders, originals, torsos.view(_RECORD), limbs)
+    The logarithm shrinks the impacts, which reach a hundred times a creature's weight.
+    """
+    total = 0.0
+    for start in range(0, len(wrenches), _WRENCH_SIZE):
+        total += (
+            wrenches[start + _FORCE_X] + wrenches[start + _FORCE_Y] + wrenches[start + _FORCE_Z]
+        )
+    return math.log1p(total)

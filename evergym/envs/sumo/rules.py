@@ -1,44 +1,47 @@
-"""What a step of RoboSumo gives each player: an observation, shaping rewards, and who is out."""
+"""RoboSumo's rules: the shaping rewards of a step, when a player is out, and what a bout pays."""
 
 import math
 
 import numpy as np
 
-from evergym.compiled.jit import kernel
-from evergym.core.simulator import HOLD, STEP
-from evergym.envs.creatures.simulator import SUBSTEPS, TIMESTEP
+from evergym.compiled.jit import inline, kernel
+from evergym.core.simulator import STEP
+from evergym.envs.creatures.bodies import X, Y, Z
+from evergym.envs.creatures.physics import SUBSTEPS, TIMESTEP
 from evergym.envs.sumo.arena import MAT_HEIGHT
-from evergym.envs.sumo.senses import MAX_FORCE
 
-TERMS = "reward_outcome", "reward_control", "reward_approach", "reward_push"
-OUTCOME, _CONTROL, _APPROACH, _PUSH = range(len(TERMS))
-RULES = np.dtype(
-    [(name, float) for name in ("bout_steps", "prize", "shaping", "approach", "retreat")]
-)
-IN, FELL, OFF = range(3)
+REWARD_TERMS = ("reward_outcome", "reward_control", "reward_approach", "reward_push")
+"""The terms that a reward is the sum of, by their names in `info`."""
 
-_LOWEST, FURTHEST = 0.29, 2.1  # of a torso that is still in
-_CONTROL_COST, _PUSH_COST = 0.1, 10
+OUTCOME_TERM, _CONTROL_TERM, _APPROACH_TERM, _PUSH_TERM = range(len(REWARD_TERMS))
+
+PRIZE_SHARES = {"win": 1, "loss": -1, "draw": -0.5}
+"""The multiple of the task's prize that each outcome pays."""
+
+TASK_FIELDS = ("bout_steps", "prize", "shaping", "approach", "retreat")
+TASK_RECORD = np.dtype([(name, float) for name in TASK_FIELDS])
+"""The fields of a `SumoTask` that the rules read."""
+
+# A player's status after a step.
+STANDING, FELL, OFF_THE_MAT = range(3)
+
+END_REASONS = {STANDING: "time", FELL: "fell", OFF_THE_MAT: "off the mat"}
+"""Why a bout has ended, by the higher of the two players' statuses."""
+
+OUT_OF_BOUNDS = 2.1  # m from the centre to the torso, along x or y
+_MIN_TORSO_HEIGHT = 0.29  # m above the mat
+_CONTROL_COST = 0.1
+_PUSH_COST = 10
+_MIN_DISTANCE = 1e-9
 
 
-@kernel
-def observe(
-    orders: np.ndarray,
-    motion: np.ndarray,
-    forces: np.ndarray,
-    columns: np.ndarray,
-    offsets: np.ndarray,
-    observations: np.ndarray,
-) -> None:
-    for lane in range(len(orders)):
-        if orders[lane] == HOLD:
-            continue
-        for index, column in enumerate(columns):
-            if column < motion.shape[1]:
-                observations[lane, index] = motion[lane, column] - offsets[index]
-            else:
-                force = forces[lane, column - motion.shape[1]]
-                observations[lane, index] = min(abs(force), MAX_FORCE)
+def bout_outcome(status: int, opponent_status: int) -> str:
+    """Return a player's outcome of a bout that has ended. Both out, or neither, is a draw."""
+    is_out = status != STANDING
+    opponent_is_out = opponent_status != STANDING
+    if is_out == opponent_is_out:
+        return "draw"
+    return "loss" if is_out else "win"
 
 
 @kernel
@@ -46,44 +49,84 @@ def judge(
     orders: np.ndarray,
     qpos: np.ndarray,
     ctrl: np.ndarray,
-    torsos: tuple[int, int],
-    motors: tuple[int, int, int],
-    rules: np.ndarray,
+    torso_addresses: tuple[int, int],
+    motor_bounds: tuple[int, int, int],
+    tasks: np.ndarray,
     steps: np.ndarray,
-    places: np.ndarray,
-    terms: np.ndarray,
+    previous_positions: np.ndarray,
+    reward_terms: np.ndarray,
     rewards: np.ndarray,
-    standing: np.ndarray,
+    statuses: np.ndarray,
 ) -> bool:
-    """`torsos` and `motors` are where each player's part of `qpos` and of `ctrl` begins.
+    """Compute the shaping rewards and the players' statuses, for each lane that stepped.
 
-    Returns whether any bout is over.
+    Args:
+        orders: Each lane's order.
+        qpos: MuJoCo's positions, by lane.
+        ctrl: MuJoCo's controls, by lane.
+        torso_addresses: Where each player's pose begins in `qpos`.
+        motor_bounds: Where each player's controls begin in `ctrl`, and where the last one's end.
+        tasks: Each lane's `TASK_RECORD`.
+        steps: The number of steps so far in each lane's bout.
+        previous_positions: The torsos' x and y a step ago, by [lane, player, axis]. It is updated.
+        reward_terms: Receives the `REWARD_TERMS`, by [term, lane, player].
+        rewards: Receives their sum, by [lane, player].
+        statuses: Receives STANDING, FELL or OFF_THE_MAT, by [lane, player].
+
+    Returns:
+        Whether any bout has ended. The simulator then adds the reward for its outcome.
     """
     any_ended = False
     for lane in range(len(orders)):
         if orders[lane] != STEP:
             continue
-        shaping = rules[lane]["shaping"]
+        task = tasks[lane]
+        shaping = task["shaping"]
         for player in range(2):
-            own, other = qpos[lane, torsos[player] :], qpos[lane, torsos[1 - player] :]
-            x, y = places[lane, player, 0], places[lane, player, 1]
-            gap = max(math.hypot(other[0] - x, other[1] - y), 1e-9)
-            moved = ((own[0] - x) * (other[0] - x) + (own[1] - y) * (other[1] - y)) / gap
+            pose = qpos[lane, torso_addresses[player] :]
+            opponent_pose = qpos[lane, torso_addresses[1 - player] :]
+            previous_position = previous_positions[lane, player]
+
             effort = 0.0
-            for motor in range(motors[player], motors[player + 1]):
+            for motor in range(motor_bounds[player], motor_bounds[player + 1]):
                 effort += ctrl[lane, motor] ** 2
             control = -shaping * _CONTROL_COST * effort
-            weight = rules[lane]["approach"] if moved > 0 else rules[lane]["retreat"]
-            approach = shaping * weight * moved / (SUBSTEPS * TIMESTEP)
-            push = -shaping * _PUSH_COST * math.exp(-math.hypot(other[0], other[1]))
-            terms[OUTCOME, lane, player], terms[_CONTROL, lane, player] = 0, control
-            terms[_APPROACH, lane, player], terms[_PUSH, lane, player] = approach, push
+
+            progress = _distance_moved_towards(opponent_pose, previous_position, pose)
+            weight = task["approach"] if progress > 0 else task["retreat"]
+            approach = shaping * weight * progress / (SUBSTEPS * TIMESTEP)
+
+            opponent_from_centre = math.hypot(opponent_pose[X], opponent_pose[Y])
+            push = -shaping * _PUSH_COST * math.exp(-opponent_from_centre)
+
+            reward_terms[OUTCOME_TERM, lane, player] = 0
+            reward_terms[_CONTROL_TERM, lane, player] = control
+            reward_terms[_APPROACH_TERM, lane, player] = approach
+            reward_terms[_PUSH_TERM, lane, player] = push
             rewards[lane, player] = control + approach + push
-            places[lane, player, 0], places[lane, player, 1] = own[0], own[1]
-            is_off, is_low = (
-                max(abs(own[0]), abs(own[1])) >= FURTHEST,
-                own[2] - MAT_HEIGHT < _LOWEST,
-            )
-            standing[lane, player] = OFF if is_off else FELL if is_low else IN
-            any_ended |= is_off or is_low or steps[lane] >= rules[lane]["bout_steps"]
+
+            previous_position[X] = pose[X]
+            previous_position[Y] = pose[Y]
+            status = _status(pose)
+            statuses[lane, player] = status
+            any_ended |= status != STANDING or steps[lane] >= task["bout_steps"]
     return any_ended
+
+
+@inline
+def _distance_moved_towards(target: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:
+    """Return the part of a horizontal move from `start` to `end` that is towards `target`."""
+    to_target_x = target[X] - start[X]
+    to_target_y = target[Y] - start[Y]
+    distance = max(math.hypot(to_target_x, to_target_y), _MIN_DISTANCE)
+    return ((end[X] - start[X]) * to_target_x + (end[Y] - start[Y]) * to_target_y) / distance
+
+
+@inline
+def _status(pose: np.ndarray) -> int:
+    """Return the status of the player whose torso has this pose."""
+    if max(abs(pose[X]), abs(pose[Y])) >= OUT_OF_BOUNDS:
+        return OFF_THE_MAT
+    if pose[Z] - MAT_HEIGHT < _MIN_TORSO_HEIGHT:
+        return FELL
+    return STANDING

@@ -1,41 +1,34 @@
-"""RoboSumo as a game: its spaces, masses, start and outcomes."""
+"""RoboSumo's simulator: a game for two players, with its spaces, masses, start and outcomes."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 from gymnasium.spaces import Box, Dict
 
 from evergym.compiled.jit import bind_arguments
 from evergym.core.game import PLAYERS, Game, PlayerView
-from evergym.envs.creatures.bodies import CREATURES
-from evergym.envs.creatures.simulator import LARGEST, Integrator, MujocoSimulator
-from evergym.envs.sumo import egocentric, rules
+from evergym.envs.creatures.bodies import CREATURES, Creature, X, Y, Z
+from evergym.envs.creatures.physics import Integrator
+from evergym.envs.creatures.simulator import MujocoSimulator
+from evergym.envs.sumo import egocentric, observation, rules
 from evergym.envs.sumo.arena import sumo_model
-from evergym.envs.sumo.senses import MAX_FORCE, Senses, senses
+from evergym.envs.sumo.observation import PlayerLayout
 from evergym.envs.sumo.task import SumoTask, View
 
-_START_RADIUS, _START_HEIGHT = 1.15, 1.25
-_BUG = 2.30966  # kg
-_PAPER_MASSES = {"bug": _BUG, "ant": 1.3 * _BUG, "spider": 3 * 1.3 * _BUG}
-_OUTCOMES = {1: ("win", 1), -1: ("loss", -1), 0: ("draw", -0.5)}  # with shares of the prize
-_REASONS = {rules.IN: "time", rules.FELL: "fell", rules.OFF: "off the mat"}
+_START_RADIUS = 1.15  # m from the centre
+_START_HEIGHT = 1.25  # m above the ground
+_BUG_MASS = 2.30966  # kg
+_PAPER_MASSES = {"bug": _BUG_MASS, "ant": 1.3 * _BUG_MASS, "spider": 3 * 1.3 * _BUG_MASS}
+_CAPTION_ENDINGS = {"win": " wins", "loss": " loses", "draw": " draws", "": ""}
 
 
-def _views(own: Senses, creature: str, num_lanes: int) -> dict[str, PlayerView]:
-    bounds = np.where(own.is_force, [[0], [MAX_FORCE]], [[-LARGEST], [LARGEST]])
-    names = egocentric.names([leg.name for leg in CREATURES[creature].legs])
-    layouts = {
-        "original": (Box(*bounds.astype(np.float32)), own.names),
-        "egocentric": (Box(-2 * LARGEST, 2 * LARGEST, (len(names),)), names),
-    }
-    return {
-        view: PlayerView(space, np.zeros((num_lanes, len(names)), np.float32), names)
-        for view, (space, names) in layouts.items()
-    }
+class SumoSimulator(MujocoSimulator, Game):
+    """Simulates a batch of bouts. `creatures`, `view` and `integrator` are those of `SumoOptions`.
 
+    Both views are computed at every step, so that an opponent's policy may use either.
+    """
 
-class Sumo(MujocoSimulator, Game):
     def __init__(
         self,
         num_lanes: int,
@@ -46,134 +39,222 @@ class Sumo(MujocoSimulator, Game):
         view: View,
         integrator: Integrator,
     ) -> None:
-        model, self.creatures = sumo_model(creatures, integrator), creatures
-        self.senses = senses(model, *PLAYERS), senses(model, *PLAYERS[::-1])
-        self.player_views = {
-            player: _views(own, creature, num_lanes)
-            for player, own, creature in zip(PLAYERS, self.senses, creatures, strict=True)
-        }
-        chosen = {player: own[view] for player, own in self.player_views.items()}
-        self.observation_names = tuple(own.names for own in chosen.values())  # type: ignore[misc]
-        self.observation_space = Dict({player: own.space for player, own in chosen.items()})
+        model = sumo_model(creatures, integrator)
+        self.creatures = creatures
+        self.layouts = (
+            observation.find_layout(model, player=PLAYERS[0], opponent=PLAYERS[1]),
+            observation.find_layout(model, player=PLAYERS[1], opponent=PLAYERS[0]),
+        )
+        self.player_views: dict[str, dict[str, PlayerView]] = {}
+        self.observation_space = Dict()
         self.action_space = Dict()
-        for player, creature in zip(PLAYERS, creatures, strict=True):
-            self.action_space[player] = Box(-1, 1, (2 * len(CREATURES[creature].legs),))
+        for player, layout, species in zip(PLAYERS, self.layouts, creatures, strict=True):
+            creature = CREATURES[species]
+            self.player_views[player] = _make_views(layout, creature, num_lanes)
+            self.observation_space[player] = self.player_views[player][view].space
+            self.action_space[player] = Box(-1, 1, (len(creature.hinge_names),))
         super().__init__(model, num_lanes, task, max_steps, num_threads)
-        self.observations = {player: own.observations for player, own in chosen.items()}
-        pair = num_lanes, len(PLAYERS)
-        self.rewards, self.success = np.zeros(pair), np.zeros(pair, bool)
-        self.terms, self.outcomes = np.zeros((len(rules.TERMS), *pair)), np.full(pair, "", object)
-        self.rules = np.zeros(num_lanes, rules.RULES)
-        self.places, self.heaviness = np.zeros((*pair, 2)), np.ones(pair)
-        self._torsos = np.array([own.torso + np.arange(3) for own in self.senses])
-        motors = 0, 2 * len(CREATURES[creatures[0]].legs), model.nu
-        self._layout = (self.senses[0].torso, self.senses[1].torso), motors
-        self._followed: dict[int, SumoTask] = {}  # the task that each lane is set up for
-        self._standing = np.zeros(pair, np.uint8)
-        self._masses = np.array([model.body_mass[own.bodies].sum() for own in self.senses])
 
+        chosen = {player: views[view] for player, views in self.player_views.items()}
+        self.observations = {player: chosen[player].observations for player in PLAYERS}
+        self.observation_names = tuple(chosen[player].names for player in PLAYERS)  # type: ignore[misc]
+
+        by_player = (num_lanes, len(PLAYERS))
+        self.rewards = np.zeros(by_player)
+        self.success = np.zeros(by_player, bool)
+        self.reward_terms = np.zeros((len(rules.REWARD_TERMS), *by_player))
+        self.outcomes = np.full(by_player, "", object)
+        self.previous_positions = np.zeros((*by_player, 2))
+        self._statuses = np.zeros(by_player, np.uint8)
+
+        self.task_records = np.zeros(num_lanes, rules.TASK_RECORD)
+        self.mass_scales = np.ones(by_player)  # as multiples of the nominal masses
+        self._nominal_masses = np.array(
+            [model.body_mass[layout.bodies].sum() for layout in self.layouts]
+        )
+        self._applied_tasks: dict[int, SumoTask] = {}  # the task that each lane is set up for
+
+        # The indices in `qpos` of each torso's x, y and z.
+        self._torso_xyz = np.array([np.add(each.torso_address, (X, Y, Z)) for each in self.layouts])
+        self._player_1_first_motor = len(CREATURES[creatures[0]].hinge_names)
+
+    @property
+    @override
+    def infos(self) -> dict[str, np.ndarray]:
+        terms = dict(zip(rules.REWARD_TERMS, self.reward_terms, strict=True))
+        return {"outcome": self.outcomes, "reason": self.reasons, **terms}
+
+    @override
     def views_of(self, player: str) -> list[PlayerView]:
         return list(self.player_views[player].values())
 
-    def bind(self) -> None:
-        super().bind()
-        self.views["forces"] = self.batch.bind("cfrc_ext").reshape(self.num_lanes, -1)
+    @override
+    def build_batch(self) -> None:
+        super().build_batch()
+        self.batch_arrays["wrenches"] = self.batch.bind("cfrc_ext").reshape(self.num_lanes, -1)
 
-    @property
-    def infos(self) -> dict[str, np.ndarray]:
-        terms = dict(zip(rules.TERMS, self.terms, strict=True))
-        return {"outcome": self.outcomes, "reason": self.reasons, **terms}
+    # Resetting.
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        own = {name: getattr(self, name) for name in ("terms", "outcomes", "places", "heaviness")}
-        for player, views in self.player_views.items():
-            own |= {f"{player}_{name}": view.observations for name, view in views.items()}
-        return super().arrays() | own | {"rules": self.rules.view(float)}
+    @override
+    def initialise_episode(self, lane: int, rng: np.random.Generator) -> None:
+        """Put the players on opposite sides of the centre, along a random line."""
+        if self.tasks[lane] is not self._applied_tasks.get(lane):
+            self._apply_task(lane, self.tasks[lane])
+        bearing = rng.uniform(0, 2 * np.pi)
+        x, y = _START_RADIUS * np.cos(bearing), _START_RADIUS * np.sin(bearing)
+        qpos = self.batch_arrays["qpos"][lane]
+        qpos[self._torso_xyz] = ((x, y, _START_HEIGHT), (-x, -y, _START_HEIGHT))
+        self.perturb_start(lane, rng)
+        self.previous_positions[lane] = qpos[self._torso_xyz[:, :Z]]
 
-    def _weigh(self, lanes: np.ndarray) -> None:
-        """Scale each player's density, always from the model's own."""
-        for field in "body_mass", "body_inertia":
-            own, nominal = self.batch.expand(field), getattr(self.model, field)
-            for player, (bodies, *_) in enumerate(self.senses):
-                factors = self.heaviness[lanes, player]
-                own[np.ix_(lanes, bodies)] = np.multiply.outer(factors, nominal[bodies])
+    @override
+    def after_reset(self, lanes: list[int]) -> None:
+        self.batch.forward(lanes)  # computes the contact forces: the players' legs may touch
+
+    @override
+    def clear_results(self, lane: int) -> None:
+        super().clear_results(lane)
+        self.reward_terms[:, lane] = 0
+        self.outcomes[lane] = ""
+
+    def _apply_task(self, lane: int, task: Any) -> None:
+        """Give a lane a task's rules and masses."""
+        self.task_records[lane] = tuple(getattr(task, name) for name in rules.TASK_FIELDS)
+        if task.masses == "paper":
+            default_0, default_1 = (_PAPER_MASSES[species] for species in self.creatures)
+        else:
+            default_0, default_1 = self._nominal_masses.tolist()
+        masses = np.array([task.mass_0 or default_0, task.mass_1 or default_1])
+        mass_scales = masses / self._nominal_masses
+        if (mass_scales != self.mass_scales[lane]).any():
+            self.mass_scales[lane] = mass_scales
+            self._scale_masses(np.array([lane]))
+        self._applied_tasks[lane] = task
+
+    def _scale_masses(self, lanes: np.ndarray) -> None:
+        """Apply `mass_scales` to these lanes, from the nominal values, so that none compounds."""
+        for field in ("body_mass", "body_inertia"):
+            per_lane = self.batch.expand(field)
+            nominal = getattr(self.model, field)
+            for player, layout in enumerate(self.layouts):
+                scaled = np.multiply.outer(self.mass_scales[lanes, player], nominal[layout.bodies])
+                per_lane[np.ix_(lanes, layout.bodies)] = scaled
         self.batch.set_const(lanes)
 
-    def restored(self) -> None:
-        self._followed = {}
-        if (self.heaviness != 1).any() or self.batch.expanded("body_mass") is not None:
-            self._weigh(np.arange(self.num_lanes))
+    # Stepping.
 
-    def _follow(self, lane: int, task: Any) -> None:
-        self.rules[lane] = tuple(getattr(task, name) for name in rules.RULES.names or ())
-        usual = (
-            [_PAPER_MASSES[name] for name in self.creatures]
-            if task.masses == "paper"
-            else self._masses
+    @override
+    def set_actions(self, actions: Any) -> None:
+        split = self._player_1_first_motor
+        self.actions[:, :split] = actions[PLAYERS[0]]
+        self.actions[:, split:] = actions[PLAYERS[1]]
+
+    @override
+    def bind_observation_kernels(self) -> list[Callable[[], None]]:
+        kernels = []
+        for layout, views in zip(self.layouts, self.player_views.values(), strict=True):
+            originals = views["original"].observations
+            write_original = bind_arguments(
+                observation.write_observations,
+                self.orders,
+                self.batch_arrays["qpos_qvel"],
+                self.batch_arrays["wrenches"],
+                layout.columns,
+                layout.offsets,
+                originals,
+            )
+            write_egocentric = egocentric.bind_observation_kernel(
+                self.orders, originals, views["egocentric"].observations
+            )
+            kernels += [write_original, write_egocentric]
+        return kernels
+
+    @override
+    def bind_reward_kernel(self) -> Callable[[], bool]:
+        torso_addresses = tuple(layout.torso_address for layout in self.layouts)
+        motor_bounds = (0, self._player_1_first_motor, self.model.nu)
+        return bind_arguments(
+            rules.judge,
+            self.orders,
+            self.batch_arrays["qpos"],
+            self.batch_arrays["ctrl"],
+            torso_addresses,
+            motor_bounds,
+            self.task_records,
+            self.steps,
+            self.previous_positions,
+            self.reward_terms,
+            self.rewards,
+            self._statuses,
         )
-        heaviness = np.array([task.mass_0 or usual[0], task.mass_1 or usual[1]]) / self._masses
-        if (heaviness != self.heaviness[lane]).any():
-            self.heaviness[lane] = heaviness
-            self._weigh(np.array([lane]))
-        self._followed[lane] = task
 
-    def start(self, lane: int, rng: np.random.Generator) -> None:
-        if self.tasks[lane] is not self._followed.get(lane):
-            self._follow(lane, self.tasks[lane])
-        bearing, qpos = rng.uniform(0, 2 * np.pi), self.views["qpos"][lane]
-        x, y = _START_RADIUS * np.cos(bearing), _START_RADIUS * np.sin(bearing)
-        qpos[self._torsos] = (x, y, _START_HEIGHT), (-x, -y, _START_HEIGHT)
-        self.shake(lane, rng)
-        self.places[lane] = qpos[self._torsos[:, :2]]
-
-    def started(self, lanes: list[int]) -> None:
-        self.batch.forward(lanes)  # for the forces: their legs may touch
-
-    def clear(self, lane: int) -> None:
-        super().clear(lane)
-        self.terms[:, lane], self.outcomes[lane] = 0, ""
-
-    def take(self, actions: Any) -> None:
-        second = self._layout[1][1]
-        self.actions[:, :second] = actions[PLAYERS[0]]
-        self.actions[:, second:] = actions[PLAYERS[1]]
-
-    def observers(self) -> list[Callable[[], None]]:
-        world, found = (self.orders, self.views["motion"], self.views["forces"]), []
-        for own, views in zip(self.senses, self.player_views.values(), strict=True):
-            original, derived = views["original"].observations, views["egocentric"].observations
-            found.append(bind_arguments(rules.observe, *world, own.columns, own.offsets, original))
-            found.append(egocentric.observer(self.orders, original, derived))
-        return found
-
-    def judge(self) -> Callable[[], bool]:
-        state = self.views["qpos"], self.views["ctrl"], *self._layout, self.rules, self.steps
-        results = self.places, self.terms, self.rewards, self._standing
-        return bind_arguments(rules.judge, self.orders, *state, *results)
-
-    def decide(self, lanes: list[int]) -> None:
-        standings = self._standing.tolist()
-        is_late = (self.steps >= self.rules["bout_steps"]).tolist()
+    @override
+    def end_episodes(self, lanes: list[int]) -> None:
+        # Python's lists are quicker than arrays to read an element at a time.
+        statuses = self._statuses.tolist()
+        is_out_of_time = (self.steps >= self.task_records["bout_steps"]).tolist()
         for lane in lanes:
-            if is_late[lane] or any(standings[lane]):
-                self.truncated[lane] |= is_late[lane]
-                self._award(lane, standings[lane])
+            if is_out_of_time[lane] or any(statuses[lane]):  # STANDING is 0
+                self.truncated[lane] |= is_out_of_time[lane]
+                self._end_bout(lane, statuses[lane])
 
-    def _award(self, lane: int, standing: list[int]) -> None:
-        is_out = [own != rules.IN for own in standing]
-        self.terminated[lane], self.reasons[lane] = any(is_out), _REASONS[max(standing)]
+    def _end_bout(self, lane: int, statuses: list[int]) -> None:
+        """Record a bout's outcome, and add its prize to the players' rewards."""
+        highest_status = max(statuses)
+        self.terminated[lane] = highest_status != rules.STANDING
+        self.reasons[lane] = rules.END_REASONS[highest_status]
         for player in range(len(PLAYERS)):
-            outcome, share = _OUTCOMES[is_out[1 - player] - is_out[player]]
-            prize = share * self.rules["prize"][lane]
-            self.outcomes[lane, player], self.success[lane, player] = outcome, outcome == "win"
-            self.terms[rules.OUTCOME, lane, player] = prize
+            outcome = rules.bout_outcome(statuses[player], statuses[1 - player])
+            prize = rules.PRIZE_SHARES[outcome] * self.task_records["prize"][lane]
+            self.outcomes[lane, player] = outcome
+            self.success[lane, player] = outcome == "win"
+            self.reward_terms[rules.OUTCOME_TERM, lane, player] = prize
             self.rewards[lane, player] += prize
 
-    def draw(self, lane: int) -> np.ndarray:
-        from evergym.envs.sumo.drawing import draw
+    # Saving and drawing.
 
-        verbs = {"win": " wins", "loss": " loses", "draw": " draws", "": ""}
+    @override
+    def episode_arrays(self) -> dict[str, np.ndarray]:
+        arrays = super().episode_arrays() | {
+            "terms": self.reward_terms,
+            "outcomes": self.outcomes,
+            "places": self.previous_positions,
+            "heaviness": self.mass_scales,
+        }
+        for player, views in self.player_views.items():
+            for name, view in views.items():
+                arrays[f"{player}_{name}"] = view.observations
+        arrays["rules"] = self.task_records.view(float)
+        return arrays
+
+    @override
+    def after_restore(self) -> None:
+        self._applied_tasks = {}
+        batch_has_scaled_masses = self.batch.expanded("body_mass") is not None
+        if batch_has_scaled_masses or (self.mass_scales != 1).any():
+            self._scale_masses(np.arange(self.num_lanes))
+
+    @override
+    def draw(self, lane: int) -> np.ndarray:
+        from evergym.envs.sumo import drawing  # loads pygame
+
         captions = [
-            n + verbs[own] for n, own in zip(self.creatures, self.outcomes[lane], strict=True)
+            species + _CAPTION_ENDINGS[outcome]
+            for species, outcome in zip(self.creatures, self.outcomes[lane], strict=True)
         ]
-        return draw(self.model, self.pose(lane), captions, self.steps[lane] / self.fps)
+        seconds = self.steps[lane] / self.fps
+        return drawing.draw(self.model, self.compute_kinematics(lane), captions, seconds)
+
+
+def _make_views(layout: PlayerLayout, creature: Creature, num_lanes: int) -> dict[str, PlayerView]:
+    """Return a player's two views by name, each with an array for its observations."""
+
+    def make_view(space: Box, names: tuple[str, ...]) -> PlayerView:
+        return PlayerView(space, np.zeros((num_lanes, len(names)), np.float32), names)
+
+    return {
+        "original": make_view(observation.observation_space(layout), layout.names),
+        "egocentric": make_view(
+            egocentric.observation_space(creature), egocentric.observation_names(creature)
+        ),
+    }
