@@ -94,7 +94,7 @@ def _generate_wild(world: World, task: TaskRecord, stream: list[Bits64]) -> bool
 
 
 @inline
-def _draw_uniforms(stream: list[Bits64], scratch: list[float]) -> Real:
+def _draw_uniforms(stream: list[Bits64], scratch: list[Real]) -> Real:
     """Return a random number in [0, 1) for each cell of a chunk."""
     for start in range(0, CHUNK, _DRAWS_PER_WORD):
         word = random_bits(stream, 0)
