@@ -13,7 +13,7 @@ from ray import cloudpickle
 
 import evergym
 from evergym.rollout.workers import Workers, current_workers, using_workers
-from evergym.runs.config import configure
+from evergym.runs.configure import configure
 from evergym.runs.trainer import Trainer
 from evergym.storage.arrays import pack
 

@@ -16,7 +16,7 @@ from stable_baselines3.common.env_util import make_vec_env
 
 import evergym
 from evergym.algorithms.ppo.config import RecurrentConfig
-from evergym.algorithms.ppo.model import arguments
+from evergym.algorithms.ppo.model import sb3_arguments
 
 
 def rate(model, steps):
@@ -64,7 +64,7 @@ def recurrent():
         settings = RecurrentConfig(**config.settings)
         venv = evergym.make_sb3_env(env, settings.num_envs, 0)
         stock = RecurrentPPO(
-            "MlpLstmPolicy", venv, seed=0, stats_window_size=500, **arguments(settings)
+            "MlpLstmPolicy", venv, seed=0, stats_window_size=500, **sb3_arguments(settings)
         )
         theirs = rate(stock, steps - settings.num_envs * settings.n_steps)
         print_row(

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import evergym
-from evergym.conformance.environments import random_actions as random_actions
+from evergym.conformance.trajectories import random_actions as random_actions
 
 WALKER, HARDCORE = "evergym/BipedalWalker-v0", "evergym/BipedalWalkerHardcore-v0"
 DOUBLE, SINGLE = "evergym/DoubleCartPole-v0", "evergym/SingleCartPole-v0"

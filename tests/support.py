@@ -7,8 +7,8 @@ from helpers import ALL_IDS
 from tiny_runs import ALGORITHMS
 
 import evergym
-from evergym.registry.environments import preset_tables
-from evergym.runs.config import configure
+from evergym.registry.presets import preset_tables
+from evergym.runs.configure import configure
 from evergym.runs.trainer import Trainer
 
 PAGE = Path(__file__).parents[1] / "docs" / "support.md"

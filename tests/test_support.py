@@ -7,7 +7,7 @@ from helpers import ALL_IDS
 from tiny_runs import ALGORITHMS
 
 import evergym
-from evergym.runs.config import configure
+from evergym.runs.configure import configure
 from evergym.runs.trainer import Trainer
 
 # Sizes alone: the rest of each preset stands.

@@ -19,7 +19,7 @@ from evergym.evaluation.watch import file_stride, frames
 from evergym.rendering import film
 from evergym.rollout.rollout import Rollout
 from evergym.runs.bundled import open_run
-from evergym.runs.loop import CHECKPOINT_SECONDS, _Recorder
+from evergym.runs.loop import CHECKPOINT_SECONDS, Checkpointer
 from evergym.runs.trainer import Trainer
 
 QUIET = {"progress": False, "report": False, "seed": 77}
@@ -36,7 +36,7 @@ def chores():
             ("ppo", "HexapodNonstationary-v0", 3e4),
         ]:
             run = evergym.train(algorithm, env, folder / env, steps=steps, **QUIET)
-            recorder = _Recorder(
+            recorder = Checkpointer(
                 Trainer(run.config, None, run.folder.read_checkpoint()), run.folder
             )
             seconds = statistics.median(timed(recorder.save)() for _ in range(5))

@@ -16,7 +16,7 @@ import evergym
 from evergym.algorithms.meta.learner import MetaLearner
 from evergym.algorithms.model_based.dynamic_programming.algorithm import DynamicProgramming
 from evergym.algorithms.ppo.config import LearnerConfig
-from evergym.algorithms.ppo.model import arguments
+from evergym.algorithms.ppo.model import sb3_arguments
 from evergym.bonuses.callback import Curiosity
 from evergym.compiled.simulator import CompiledSimulator
 from evergym.envs.creatures.simulator import MujocoSimulator
@@ -55,7 +55,7 @@ class Pooled(DummyVecEnv):
 def stock(config):
     """Its steps a second, with the same network and sizes."""
     kind, policy = (RecurrentPPO, "MlpLstmPolicy") if config.recurrent else (PPO, "MlpPolicy")
-    model, rates = kind(policy, VecNormalize(Pooled(config.num_envs)), **arguments(config)), []
+    model, rates = kind(policy, VecNormalize(Pooled(config.num_envs)), **sb3_arguments(config)), []
     for threads in 1, 2:
         torch.set_num_threads(threads)
         start, before = time.perf_counter(), model.num_timesteps

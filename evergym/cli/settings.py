@@ -106,11 +106,11 @@ def for_play(arguments: Arguments) -> Accepted:
 def for_tournament(arguments: Arguments) -> Accepted:
     """Those of the game: the one that is named, or else the first run's, or else the default."""
     from evergym.policies.files import is_bundled
-    from evergym.tournaments.entrants import sources
+    from evergym.tournaments.entrants import find_agent_paths
     from evergym.tournaments.tournament import DEFAULT_GAME
 
     saved_agents = (agent for agent in arguments["agents"] if not is_bundled(agent))
-    paths = (path for agent in saved_agents for path, _ in sources(agent))
+    paths = (path for agent in saved_agents for path, _ in find_agent_paths(agent))
     games = (evergym.Run(path).config.env for path in paths if path.is_dir())
     env = _full_id(arguments.get("env") or next(games, DEFAULT_GAME))
     return Accepted(_tables(None, env), ("options", "task"))

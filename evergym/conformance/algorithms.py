@@ -168,3 +168,4 @@ def report(subject: AlgorithmSubject) -> None:
     """Its run makes a report."""
     page = write_report(subject.whole).read_text("utf-8")
     require(f"{subject.name} on " in page, "the page does not name it")
+    require('<p class="problem">' not in page, "a section of its report failed")

@@ -23,7 +23,8 @@ from evergym.core.simulator import HOLD, RESET, STEP
 from evergym.core.spaces import copy_lane, map_arrays
 from evergym.policies.network import Network
 from evergym.policies.policy import Policy
-from evergym.registry import environments, plugins
+from evergym.registry import plugins
+from evergym.registry.presets import preset_tables
 from evergym.rollout.jobs import Job
 from evergym.rollout.rollout import Rollout
 from evergym.runs.configure import configure
@@ -218,7 +219,7 @@ def _play_episode(env: Any, policy: Policy, seed: int) -> float:
 def presets(subject: Subject) -> str:
     """Each preset gives a valid run."""
     count = 0
-    for algorithm, preset_names in environments.preset_tables(subject.id).items():
+    for algorithm, preset_names in preset_tables(subject.id).items():
         if algorithm not in plugins.entries("algorithms"):
             continue
         for preset in preset_names:

@@ -85,7 +85,7 @@ def _one_hot(space: spaces.Discrete[Any] | spaces.MultiDiscrete, rows: np.ndarra
     return np.hstack(encodings)
 
 
-def check_finite(observations: np.ndarray) -> None:
+def check_finite_observations(observations: np.ndarray) -> None:
     """Refuse flat observations, a row for each lane, that hold NaN or an infinity."""
     # The dot product is the quicker test, but huge finite values can overflow it.
     if math.isfinite(np.vdot(observations, observations)):

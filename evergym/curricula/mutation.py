@@ -15,7 +15,7 @@ class Mutator:
     Args:
         rollout: The run's rollout, whose environment gives the first task and checks new ones.
         fields: The task fields that may change. If it is empty, all mutable fields may.
-        fields_at_once: How many of them `some_fields` draws, or None for all.
+        fields_at_once: How many of them `sample_fields` draws, or None for all.
         algorithm_name: The name that an error message gives for whoever asked.
     """
 
@@ -41,7 +41,7 @@ class Mutator:
         # A task may refuse this choice of fields, and should do so before the run begins.
         task.mutate(np.random.default_rng(0), self.fields)
 
-    def some_fields(self, rng: np.random.Generator) -> Sequence[str]:
+    def sample_fields(self, rng: np.random.Generator) -> Sequence[str]:
         """Draw the fields for one mutation."""
         if not self.fields_at_once:
             return self.fields

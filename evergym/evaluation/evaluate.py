@@ -139,6 +139,7 @@ def _score_policy(
     }
     if level_names := rollout.traits.level_names:
         results["mean_level"] = float(scores.levels.mean())
+        results["level_error"] = _standard_error(scores.levels)
         results["best_level"] = int(scores.levels.max())
         results["share_reaching"] = share_reaching(scores.levels, level_names)
     if suite and suite.names:
@@ -175,11 +176,16 @@ def _results_by_test(names: Sequence[str], scores: Scores) -> dict[str, Any]:
     return results
 
 
+def _standard_error(samples: np.ndarray) -> float | None:
+    """Return the standard error of the samples' mean, or None for a single sample."""
+    count = len(samples)
+    return float(samples.std(ddof=1) / count**0.5) if count > 1 else None
+
+
 def _statistics(returns: np.ndarray, successes: np.ndarray) -> dict[str, Any]:
-    count = len(returns)
     return {
         "mean": mean_return(returns),
-        "standard_error": float(returns.std(ddof=1) / count**0.5) if count > 1 else None,
+        "standard_error": _standard_error(returns),
         "median": float(np.median(returns)),
         "success_rate": float(successes.mean()),
     }

@@ -106,7 +106,7 @@ def _plot_final_levels(axes: Axes, results: Mapping[int, dict[str, Any]]) -> Non
 
 def _plot_learning_curves(axes: Axes, runs: Mapping[int, Run], top: float) -> None:
     for spacing, run in runs.items():
-        points = charts.series(run.metrics).get(("mean_level", ""))
+        points = charts.metric_curves(run.metrics).get(("mean_level", ""))
         if points is not None:
             steps, levels = charts.smoothed(points).T
             axes.plot(steps, levels, label=f"every {spacing}")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from evergym.compiled.jit import kernel
 from evergym.compiled.structs import copy, data_pointer, set_bits
-from evergym.policies.forward import PADDING, add_multiple, add_sparse_product, nonzero
+from evergym.policies.forward import PADDING, add_multiple, add_sparse_product, nonzero_mask
 
 _MAX_DENSITY = 0.15  # above this share of nonzero inputs, a dense matrix product is quicker
 _SAMPLED_ROWS = 8  # the density of a batch is estimated from at most this many rows
@@ -33,7 +33,7 @@ def _backward(x: np.ndarray, grad_output: np.ndarray, grad_weight: np.ndarray) -
     num_inputs, num_outputs = grad_weight.shape
     for row in range(len(x)):
         for start in range(0, num_inputs, PADDING):
-            for offset in set_bits(nonzero(data_pointer(x[row]), start, num_inputs)):
+            for offset in set_bits(nonzero_mask(data_pointer(x[row]), start, num_inputs)):
                 add_multiple(
                     data_pointer(grad_weight[start + offset]),
                     x[row, start + offset],

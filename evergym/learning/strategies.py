@@ -15,7 +15,7 @@ from evergym.learning.actor_critic import ActorCritic
 from evergym.learning.batch import Batch, concatenate, masked_mean, masked_standardise
 from evergym.learning.devices import one_thread
 from evergym.learning.losses import clipped_surrogate_loss
-from evergym.wrappers.trial import feedback
+from evergym.wrappers.trial import feedback_entries
 
 
 class SamplingStrategy(Strategy):
@@ -155,7 +155,9 @@ class RL2Strategy(SamplingStrategy):
         if self._last_actions is None:
             step_feedback = self._first_step_feedback
         else:
-            step_feedback = feedback(self.agent.action_space, self._last_actions, rewards, False)
+            step_feedback = feedback_entries(
+                self.agent.action_space, self._last_actions, rewards, False
+            )
         flat_observations = flatten_observations(self.observation_space, observations)[0]
         inputs = np.hstack([flat_observations, step_feedback])
         self._last_actions = super().act(inputs, rewards, running)
@@ -167,7 +169,9 @@ class RL2Strategy(SamplingStrategy):
         last_steps = episodes.lengths - 1
         actions = episodes.actions[lanes, last_steps]
         rewards = episodes.rewards[lanes, last_steps]
-        self._first_step_feedback = feedback(self.agent.action_space, actions, rewards, True)
+        self._first_step_feedback = feedback_entries(
+            self.agent.action_space, actions, rewards, True
+        )
         self._last_actions = None
 
 

@@ -102,7 +102,7 @@ def _linear(
 
 
 @inline
-def nonzero(x: list[float], start: int, stop: int) -> int:
+def nonzero_mask(x: list[float], start: int, stop: int) -> int:
     """Return a mask whose bit i is set if `x[start + i]` is not zero.
 
     It covers PADDING entries, or fewer if `stop` comes first.
@@ -128,7 +128,7 @@ def add_sparse_product(
 ) -> None:
     """Compute `y += x @ W`, skipping the zeros in x. A one-hot map is mostly zeros."""
     for start in range(0, num_inputs, PADDING):
-        for offset in set_bits(nonzero(x, start, num_inputs)):
+        for offset in set_bits(nonzero_mask(x, start, num_inputs)):
             row = start + offset
             add_multiple(y, x[row], offset_by(weights, row * num_outputs), num_outputs)
 

@@ -33,5 +33,5 @@ class Moments(NamedTuple):
         delta = other.mean - self.mean
         mean = self.mean + delta * other.size / size
         within = self.variance * self.size + other.variance * other.size
-        between = delta**2 * self.size * other.size / size
+        between = delta * delta * self.size * other.size / size
         return type(self)(mean, (within + between) / size, size)

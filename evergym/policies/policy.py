@@ -17,7 +17,7 @@ from evergym.policies.forward import PADDING, Layout, act
 from evergym.policies.network import ARCHITECTURE, Network
 from evergym.storage.arrays import pack, unpack
 from evergym.storage.files import write_atomically
-from evergym.storage.spaces import from_json, to_json
+from evergym.storage.spaces import space_from_json, space_to_json
 
 # What building a policy can raise, if its file holds the wrong things.
 _MALFORMED_FILE_ERRORS = (
@@ -225,8 +225,8 @@ class Policy:
         return pack(
             {
                 **notes,
-                "observation_space": to_json(self.network.observation_space),
-                "action_space": to_json(self.network.action_space),
+                "observation_space": space_to_json(self.network.observation_space),
+                "action_space": space_to_json(self.network.action_space),
                 **_architecture_of(self.network),
                 "weights": self.weights,
                 "normaliser": self.normaliser,
@@ -244,10 +244,10 @@ class Policy:
         try:
             architecture = {name: saved[name] for name in ARCHITECTURE if name in saved}
             architecture["normalised"] = saved["normaliser"] is not None
-            observation_space = from_json(saved["observation_space"])
-            action_space = from_json(saved["action_space"])
+            observation_space = space_from_json(saved["observation_space"])
+            action_space = space_from_json(saved["action_space"])
             network = Network(observation_space, action_space, **architecture)
-            return cls(network, saved["weights"].astype(np.float32), saved["normaliser"])
+            return cls(network, np.asarray(saved["weights"], np.float32), saved["normaliser"])
         except _MALFORMED_FILE_ERRORS as error:
             raise EvergymError(f"{path} is not a sound policy file: {error}") from None
 

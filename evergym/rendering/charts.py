@@ -52,7 +52,7 @@ def _add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str], **sty
         text.set_parse_math(False)  # a label may be a folder's name, with a $ in it
 
 
-def series(rows: Sequence[Mapping[str, Any]]) -> dict[tuple[str, str], np.ndarray]:
+def metric_curves(rows: Sequence[Mapping[str, Any]]) -> dict[tuple[str, str], np.ndarray]:
     """Turn a run's rows of metrics into curves of (steps, value) points.
 
     The keys are (metric, entry). A metric that is a dict has a curve for each of its entries, and

@@ -9,7 +9,7 @@ import jinja2
 from evergym.rendering.numbers import format_cell, format_score
 from evergym.storage.files import write_atomically
 
-SUFFIXES = ".html", ".htm"
+PAGE_SUFFIXES = ".html", ".htm"
 _SHARED_TEMPLATES = Path(__file__).with_name("templates")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from evergym.core.errors import EvergymError
 from evergym.evaluation.adaptation import StrategyChoice
 from evergym.rendering import charts
-from evergym.rendering.pages import SUFFIXES, write_page
+from evergym.rendering.pages import PAGE_SUFFIXES, write_page
 from evergym.rendering.section import Section
 from evergym.reports.adaptation import adaptation_results
 from evergym.reports.pooling import interquartile_mean, pool_curves, seed_groups
@@ -59,7 +59,7 @@ def _output_path(runs: Sequence[Run], out: str | Path | None) -> Path:
     default = "comparison.html" if is_comparison else runs[0].folder.report
     path = Path(out or default).expanduser()
     if is_comparison or not is_same_file(path, runs[0].folder.report):
-        output_file(path, SUFFIXES)
+        output_file(path, PAGE_SUFFIXES)
     return path
 
 
@@ -116,7 +116,7 @@ def _pool_summaries(runs: Sequence[Run]) -> dict[str, Any]:
 def _plot_run_metrics(run: Run) -> dict[str, str]:
     """Return a chart of each metric, by its title."""
     curves: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-    for (metric, entry), points in charts.series(run.metrics).items():
+    for (metric, entry), points in charts.metric_curves(run.metrics).items():
         # The entries of a dict share a chart, where their noise would hide one another.
         curves[_title(metric)][entry] = charts.smoothed(points) if entry else points
     return {title: charts.plot_curves(title, lines) for title, lines in curves.items()}
@@ -128,7 +128,7 @@ def _plot_group_metrics(groups: Mapping[str, Sequence[Run]]) -> dict[str, str]:
     for name, members in groups.items():
         seed_curves = defaultdict(list)
         for run in members:
-            for (metric, entry), points in charts.series(run.metrics).items():
+            for (metric, entry), points in charts.metric_curves(run.metrics).items():
                 if not entry:
                     seed_curves[metric].append(points)
         for metric, curve_of_each_seed in seed_curves.items():

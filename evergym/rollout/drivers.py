@@ -13,7 +13,7 @@ import numpy as np
 from evergym.compiled.simulator import CompiledSimulator, Lanes
 from evergym.compiled.structs import Packed
 from evergym.core.simulator import HOLD, RESET, Simulator, lanes_with_order
-from evergym.core.spaces import check_finite, flatten_observations
+from evergym.core.spaces import check_finite_observations, flatten_observations
 from evergym.policies.network import Network
 from evergym.rollout.episode_loop import LaneState, RolloutWorker, run_steps
 from evergym.rollout.jobs import JobBatch
@@ -106,6 +106,6 @@ def run_from_python(queue: Packed, batch: JobBatch, simulator: Simulator) -> Non
         simulator.advance(orders, network.actions(actions))
         rows, _ = flatten_observations(simulator.observation_space, simulator.observations)
         observations[...] = rows
-        check_finite(observations)
+        check_finite_observations(observations)
         for name, array in step_results.items():
             array[...] = getattr(simulator, name)

@@ -9,7 +9,7 @@ from evergym.core.actions import ActionCheck, cast_actions
 from evergym.core.errors import EvergymError
 from evergym.core.game import PLAYERS, Game, PlayerView
 from evergym.core.simulator import Simulator
-from evergym.core.spaces import check_finite, flatten_observations
+from evergym.core.spaces import check_finite_observations, flatten_observations
 from evergym.core.strategy import Experience, Strategy
 
 MAX_EXPERIENCE = 2**27  # numbers in the observations of one episode of all lanes
@@ -59,7 +59,7 @@ class Player:
         if not self.strategy.needs_steps:
             return
         rows, _ = flatten_observations(self.observation_space, self._last_observations)
-        check_finite(rows)
+        check_finite_observations(rows)
         self._observations.append(rows.copy())
         if len(self._observations) * rows.size > MAX_EXPERIENCE:
             raise EvergymError(

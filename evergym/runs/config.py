@@ -3,7 +3,6 @@
 `configure.py` builds one from a preset, a file and the caller's settings.
 """
 
-import importlib
 import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Self, cast
@@ -269,10 +268,3 @@ def sort_settings(given: Mapping[str, Any], models: Mapping[str, type[Settings]]
         else:
             raise unknown_name_error("setting", name, table_of)
     return tables
-
-
-def __getattr__(name: str) -> Any:
-    """Serve `configure` to the modules that still import it from here."""
-    if name == "configure":
-        return importlib.import_module("evergym.runs.configure").configure
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

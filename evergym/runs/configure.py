@@ -16,6 +16,7 @@ from evergym.core.task import Task
 from evergym.policies.files import find_policies
 from evergym.policies.policy import Policy
 from evergym.registry import environments
+from evergym.registry.presets import presets_of
 from evergym.runs.config import (
     DEFAULT_MINUTES,
     Origin,
@@ -126,7 +127,7 @@ def _combine(algorithm: str, env_id: str, layers: list[Tables], origin: Origin) 
 
 def _chosen_preset(algorithm: str, env_id: str, layers: list[Tables]) -> Mapping[str, Any]:
     name = RunSettings(**_latest_values(layers, "run")).preset
-    presets = environments.presets(env_id, algorithm)
+    presets = presets_of(env_id, algorithm)
     if name not in presets:
         raise unknown_name_error(f"{algorithm} preset", name, presets)
     return presets[name]

@@ -34,7 +34,7 @@ def train_to_budget(
         progress: Whether to show a progress bar.
     """
     with (
-        closing(_Recorder(trainer, folder)) as recorder,
+        closing(Checkpointer(trainer, folder)) as recorder,
         _deferred_interrupts() as interrupted,
         progress_bar(trainer.config.algorithm, progress) as show_progress,
     ):
@@ -68,7 +68,7 @@ def train_to_budget(
     write_json(folder.summary, summary)
 
 
-class _Recorder:
+class Checkpointer:
     """Holds metrics until the next checkpoint, then writes in an order that survives a kill."""
 
     def __init__(self, trainer: Trainer, folder: RunFolder) -> None:

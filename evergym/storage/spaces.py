@@ -8,7 +8,7 @@ from gymnasium import Space, spaces
 from evergym.core.errors import EvergymError
 
 
-def to_json(space: Space[Any]) -> dict[str, Any]:
+def space_to_json(space: Space[Any]) -> dict[str, Any]:
     """Describe a space in JSON values. Raises `EvergymError` if its size is not fixed."""
     match space:
         case spaces.Box():
@@ -29,16 +29,19 @@ def to_json(space: Space[Any]) -> dict[str, Any]:
         case spaces.MultiBinary():
             return {"kind": "MultiBinary", "n": space.n}
         case spaces.Tuple():
-            return {"kind": "Tuple", "parts": [to_json(part) for part in space]}
+            return {"kind": "Tuple", "parts": [space_to_json(part) for part in space]}
         case spaces.Dict():
-            return {"kind": "Dict", "parts": [(key, to_json(part)) for key, part in space.items()]}
+            return {
+                "kind": "Dict",
+                "parts": [(key, space_to_json(part)) for key, part in space.items()],
+            }
     raise EvergymError(
         f"a network cannot take a {type(space).__name__} space: its size is not fixed"
     )
 
 
-def from_json(data: dict[str, Any]) -> Space[Any]:
-    """Build the space that `to_json` described. Raises `KeyError` for an unknown class of space."""
+def space_from_json(data: dict[str, Any]) -> Space[Any]:
+    """Build the space that `space_to_json` described. Raises `KeyError` for an unknown class of space."""
     match data["kind"]:
         case "Box":
             dtype = data["dtype"]
@@ -52,7 +55,7 @@ def from_json(data: dict[str, Any]) -> Space[Any]:
         case "MultiBinary":
             return spaces.MultiBinary(data["n"])
         case "Tuple":
-            return spaces.Tuple([from_json(part) for part in data["parts"]])
+            return spaces.Tuple([space_from_json(part) for part in data["parts"]])
         case "Dict":
-            return spaces.Dict([(key, from_json(part)) for key, part in data["parts"]])
+            return spaces.Dict([(key, space_from_json(part)) for key, part in data["parts"]])
     raise KeyError(data["kind"])

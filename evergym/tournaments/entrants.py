@@ -44,7 +44,7 @@ class Entrant(NamedTuple):
     contestant: Contestant
 
 
-def sources(name: str) -> list[tuple[Path, str | None]]:
+def find_agent_paths(name: str) -> list[tuple[Path, str | None]]:
     """Return each run or file that a name matches, with the strategy of a "RUN:STRATEGY"."""
     if paths := matching_paths(name):
         return [(path, None) for path in paths]
@@ -85,7 +85,7 @@ def _load_named(name: str, games: Mapping[str, Game], make_game: GameFactory) ->
                 label = f"{BUNDLED} {body} {path.stem}".removesuffix(" default")
                 yield _load_policy_file(label, path, None, games)
         return
-    for path, chosen_strategy in sources(name):
+    for path, chosen_strategy in find_agent_paths(name):
         if path.is_file():
             yield _load_policy_file(str(path), path, chosen_strategy, games)
         else:

@@ -14,13 +14,13 @@ from evergym.core.game import GameOptions
 from evergym.core.limits import thread_count
 from evergym.policies.files import is_bundled
 from evergym.registry import environments
-from evergym.rendering.pages import SUFFIXES
+from evergym.rendering.pages import PAGE_SUFFIXES
 from evergym.rollout.matches import game_results
 from evergym.runs.config import settings_types, sort_settings
 from evergym.runs.outputs import output_file
 from evergym.runs.saved import Run
 from evergym.tournaments import evolution
-from evergym.tournaments.entrants import Entrant, GameFactory, load_entrants, sources
+from evergym.tournaments.entrants import Entrant, GameFactory, find_agent_paths, load_entrants
 from evergym.tournaments.page import write_tournament_page
 from evergym.tournaments.ratings import rate_agents, win_matrix
 from evergym.tournaments.scheduler import GameScheduler, Rules
@@ -90,8 +90,8 @@ def tournament(
     if play_all and not evolve:
         raise EvergymError("play_all is a way to evolve; add evolve")
     names = [agent if isinstance(agent, str) else agent.__fspath__() for agent in agents]
-    paths = [path for name in names if not is_bundled(name) for path, _ in sources(name)]
-    page = output_file(out, SUFFIXES, paths) if out else None
+    paths = [path for name in names if not is_bundled(name) for path, _ in find_agent_paths(name)]
+    page = output_file(out, PAGE_SUFFIXES, paths) if out else None
     make_game, bodies = _choose_game(paths, env, changes)
     entrants = load_entrants(names, make_game, bodies)
     num_agents = len(entrants)

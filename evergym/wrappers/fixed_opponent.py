@@ -86,7 +86,7 @@ class FixedOpponent(Wrapper):
         infos["opponent"] = self._opponent_names
         return infos
 
-    def _pool(self, task: Any) -> list[str]:
+    def opponent_pool(self, task: Any) -> list[str]:
         """Return the names of a task's opponents, with one for each policy that a pattern matches.
 
         The policies are then in `library`.
@@ -123,11 +123,13 @@ class FixedOpponent(Wrapper):
     @override
     def check_task(self, task: Task) -> None:
         self.inner.check_task(task)
-        self._pool(task)
+        self.opponent_pool(task)
 
     @override
     def set_task(self, lane: int, task: Task) -> None:
-        self._pool(task)  # refuses an opponent that cannot be loaded, before anything changes
+        self.opponent_pool(
+            task
+        )  # refuses an opponent that cannot be loaded, before anything changes
         self.inner.set_task(lane, task)
 
     @override
@@ -150,7 +152,7 @@ class FixedOpponent(Wrapper):
     def _begin_episode(self, lane: int) -> None:
         """Give a lane that is about to reset an opponent, with an empty memory."""
         task: Any = self.tasks[lane]
-        self._opponent_names[lane] = self._pick_opponent(lane, self._pool(task), task.stage)
+        self._opponent_names[lane] = self._pick_opponent(lane, self.opponent_pool(task), task.stage)
         self._opponents.memory[lane] = 0
         self._install_opponent(lane)
 

@@ -16,7 +16,7 @@ _MAX_REWARD = np.finfo(np.float32).max
 
 
 def trial_space(observation_space: Space[Any], action_space: Space[Any]) -> spaces.Box:
-    """Return a trial's observation space: the flat observation, and then its `feedback`."""
+    """Return a trial's observation space: the flat observation, and then its `feedback_entries`."""
     if not observation_space.is_np_flattenable:
         raise EvergymError(f"a trial cannot extend {observation_space}: its size is not fixed")
     observation_box: Any = spaces.flatten_space(observation_space)
@@ -27,7 +27,9 @@ def trial_space(observation_space: Space[Any], action_space: Space[Any]) -> spac
     return spaces.Box(low.astype(np.float32), high.astype(np.float32))
 
 
-def feedback(space: Space[Any], actions: Any, rewards: np.ndarray, ended: Any) -> np.ndarray:
+def feedback_entries(
+    space: Space[Any], actions: Any, rewards: np.ndarray, ended: Any
+) -> np.ndarray:
     """Return the entries that a trial adds to each lane's observation.
 
     They are the last action (one-hot if it is discrete), the last reward, and the done flag.
@@ -130,7 +132,7 @@ class Trial(Wrapper):
         np.copyto(self.terminated, inner.terminated & ~begins_next_episode, where=is_active)
         np.copyto(self.truncated, truncated & ~begins_next_episode, where=is_active)
         if actions is not None:
-            entries = feedback(inner.action_space, actions, self.rewards, episode_ended)
+            entries = feedback_entries(inner.action_space, actions, self.rewards, episode_ended)
             np.copyto(self.observations[:, self._inner_size :], entries, where=is_stepped[:, None])
 
         # The next episode's first observation is shown beside the feedback of the step before it.

@@ -167,7 +167,7 @@ def test_rl2_adapts_by_its_memory():
 def test_a_fall_within_a_trial_ends_the_return_and_not_the_memory():
     env = evergym.environment(SINGLE, wrap="drift(mass_1=linear(1, 2, 50))")
     learner = trained(RL2, env, 1, num_envs=8, normalise_rewards=False, gae_lambda=1).learner
-    buffer, falls = learner.model.rollout_buffer, np.array(learner.env.stops)
+    buffer, falls = learner.model.rollout_buffer, np.array(learner.env.episode_terminations)
     assert falls.sum() > 8
     assert buffer.returns[falls] == pytest.approx(buffer.rewards[falls], abs=1e-5)
     assert not buffer.episode_starts[1:].any()

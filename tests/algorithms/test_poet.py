@@ -162,7 +162,9 @@ def test_a_specialist_keeps_only_the_field_that_it_mutates():
     )
     parent = evergym.WalkerTask(gap=5, stump=3, stair_height=1)
     rng = np.random.default_rng(0)
-    children = [mutate(parent, mutate.some_fields(rng), 1, rng, specialise=True) for _ in range(9)]
+    children = [
+        mutate(parent, mutate.sample_fields(rng), 1, rng, specialise=True) for _ in range(9)
+    ]
     hard_fields = {(child.gap[1] > 4, child.stump[1] > 2) for child in children}
     assert hard_fields == {(True, False), (False, True)}
     for child in children:

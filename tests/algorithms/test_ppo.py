@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 import evergym
 from evergym.algorithms.ppo.config import PPOConfig
 from evergym.algorithms.ppo.learner import PPOLearner
-from evergym.algorithms.ppo.model import arguments, build_model
+from evergym.algorithms.ppo.model import build_model, sb3_arguments
 from evergym.cli.main import main
 
 TINY = {"num_envs": 6, "n_steps": 16, "batch_size": 96, "n_epochs": 2, "lstm_hidden_size": 20}
@@ -40,7 +40,7 @@ def test_recurrent_ppo_makes_the_stock_update(critic, monkeypatch):
         model = (
             build_model(config, env)
             if fast
-            else RecurrentPPO("MlpLstmPolicy", env, **arguments(config))
+            else RecurrentPPO("MlpLstmPolicy", env, **sb3_arguments(config))
         )
         before = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
         weights.append(

@@ -17,7 +17,7 @@ import evergym
 from evergym.cli import parsing
 from evergym.cli.arguments import COMMANDS
 from evergym.cli.main import main
-from evergym.runs.config import configure
+from evergym.runs.configure import configure
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--steps 2e2 --population 4 --max-episode-steps 30"
@@ -268,7 +268,7 @@ def test_every_command_in_the_docs_parses(monkeypatch):
         return SimpleNamespace(config=SimpleNamespace(env=env))
 
     monkeypatch.setattr("evergym.runs.bundled.open_run", open_run)
-    monkeypatch.setattr("evergym.tournaments.entrants.sources", lambda name: [])
+    monkeypatch.setattr("evergym.tournaments.entrants.find_agent_paths", lambda name: [])
     lines = list(documented_lines())
     assert len(lines) > 60
     for line in lines:

@@ -229,5 +229,5 @@ def test_self_play_keeps_its_share_of_outsiders_whatever_a_pattern_matches(share
     met = []
     for _ in range(200):
         algorithm.iterate()
-        met += algorithm.simulator._pool(algorithm.simulator.tasks[0])
+        met += algorithm.simulator.opponent_pool(algorithm.simulator.tasks[0])
     assert np.mean([name.startswith("bundled") for name in met]) == pytest.approx(share, abs=0.005)

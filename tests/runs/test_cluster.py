@@ -170,8 +170,8 @@ def test_a_cluster_gives_the_same_results_though_a_node_dies(nodes, tmp_path, mo
         import ray
 
         with monkeypatch.context() as patch:
-            patch.setattr(evergym.Rollout, "_here", None)  # the workers have their own
-            patch.setattr("evergym.rollout.matches._bout", None)
+            patch.setattr(evergym.Rollout, "_play_locally", None)  # the workers have their own
+            patch.setattr("evergym.rollout.matches.run_episodes", None)
             assert sum(node["Alive"] for node in ray.nodes()) == 2
             assert work(tmp_path / "there", [kill]) == expected
         assert nodes.stdout.readline() == "killed\n"

@@ -261,7 +261,7 @@ def test_weights_that_are_not_finite_leave_the_last_good_files(tmp_path, monkeyp
 
     def diverge(self):
         metrics = iterate(self)
-        self.climber.weights[0] = np.nan
+        self.agent_state.weights[0] = np.nan
         return metrics
 
     monkeypatch.setattr(ES, "iterate", diverge)

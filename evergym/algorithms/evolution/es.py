@@ -294,12 +294,12 @@ class ES(Algorithm):
     def __init__(self, config: ESConfig, rollout: Rollout, rng: np.random.Generator) -> None:
         super().__init__(config, rollout, rng)
         self.optimiser = ESOptimiser(config, rollout, rng)
-        self.climber = self.optimiser.first()
+        self.agent_state = self.optimiser.first()
 
     @override
     def iterate(self) -> dict[str, Any]:
-        request = Climb(self.climber, self.rollout.env.task, start=None)
-        [(self.climber, scores)] = self.optimiser.step_with_scores([request])
+        request = Climb(self.agent_state, self.rollout.env.task, start=None)
+        [(self.agent_state, scores)] = self.optimiser.step_with_scores([request])
         return {
             "mean_return": scores.returns.mean(),
             "best_return": scores.returns.max(),
@@ -308,12 +308,12 @@ class ES(Algorithm):
 
     @override
     def agents(self) -> dict[str, Agent]:
-        return {"default": Agent(self.optimiser.policy(self.climber), self.rollout.env.task)}
+        return {"default": Agent(self.optimiser.policy(self.agent_state), self.rollout.env.task)}
 
     @override
     def state(self) -> dict[str, Any]:
-        return self.optimiser.saved(self.climber)
+        return self.optimiser.saved(self.agent_state)
 
     @override
     def restore(self, state: dict[str, Any]) -> None:
-        self.climber = self.optimiser.restored(state)
+        self.agent_state = self.optimiser.restored(state)

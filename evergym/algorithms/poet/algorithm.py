@@ -125,7 +125,7 @@ class POET(Pairs):
         known_tasks = {_task_key(pair.task) for pair in self.pairs}
         # All children of a round mutate the same fields, so that selection by novelty cannot
         # always prefer one field, and starve another.
-        fields = self.mutator.some_fields(self.rng)
+        fields = self.mutator.sample_fields(self.rng)
 
         children = []
         for parent_index in self.rng.integers(len(parents), size=config.children):

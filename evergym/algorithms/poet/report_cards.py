@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from evergym.core.task import Task
-from evergym.rendering.charts import series
+from evergym.rendering.charts import metric_curves
 
 # In the units of the view boxes in courses.html.
 _ROSE_RADIUS = 50
@@ -25,7 +25,9 @@ def course_cards(
     tasks = {name: task_type(**course["task"]) for name, course in courses.items()}
     rim = _rose_rim(list(tasks.values()))
     score_curves = {
-        name: points for (metric, name), points in series(metrics).items() if metric == "scores"
+        name: points
+        for (metric, name), points in metric_curves(metrics).items()
+        if metric == "scores"
     }
     all_scores = np.concatenate([points[:, 1] for points in score_curves.values()])
     never_trained = np.zeros((1, 2))

@@ -105,7 +105,7 @@ class ACCEL(CurriculumPPO):
     def _edit(self, task: Task) -> Task:
         """Mutate a task a few times, skipping mutations that cannot run, and draw a new layout."""
         for _ in range(self.config.edits):
-            fields = self.mutator.some_fields(self.rng)
+            fields = self.mutator.sample_fields(self.rng)
             mutated = self.mutator(task, fields, times=1, rng=self.rng)
             if mutated is not None:
                 task = mutated

@@ -10,7 +10,7 @@ from evergym.core.actions import cast_actions
 from evergym.core.environment import Environment
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import RESET
-from evergym.core.spaces import check_finite, flatten_observations
+from evergym.core.spaces import check_finite_observations, flatten_observations
 from evergym.interfaces.autoreset import reset_ended_lanes_for_sb3
 from evergym.interfaces.sb3 import SB3Env
 from evergym.policies.action_scale import ActionScale
@@ -46,17 +46,17 @@ class TrainingEnv(SB3Env):
             self.action_space = spaces.Box(-1, 1, self.action_space.shape)
 
         self.simulator.prepare_to_save()
-        self.running = np.zeros((num_envs, 2))
+        self.running_totals = np.zeros((num_envs, 2))
         """The return and the length, so far, of each lane's episode."""
 
         # The learner empties these three lists before each iteration.
-        self.ended: list[np.ndarray] = []
+        self.finished_episodes: list[np.ndarray] = []
         """For each step that ended episodes, a row for each: return, length, level and success."""
 
-        self.gains: list[np.ndarray] = []
+        self.levels_gained: list[np.ndarray] = []
         """For each step, the level that each lane newly reached, or 0."""
 
-        self.stops: list[np.ndarray] = []
+        self.episode_terminations: list[np.ndarray] = []
         """For each step of a trial, whether an episode within each lane's trial terminated."""
 
         self._episode_terminated = self.simulator.infos.get("episode_terminated")
@@ -68,7 +68,7 @@ class TrainingEnv(SB3Env):
             # Spread over the cycle of episodes, the lanes give each batch a sample of all of it.
             self.simulator.stagger()
             self.simulator.advance(np.full(self.num_envs, RESET, np.uint8), None)
-        self.running[...] = 0
+        self.running_totals[...] = 0
         return self._copy_flat_observations()
 
     @override
@@ -83,17 +83,17 @@ class TrainingEnv(SB3Env):
         dones = simulator.terminated | simulator.truncated
         infos = [_EMPTY_INFO] * self.num_envs
 
-        self.running[:, _RETURN] += simulator.rewards
-        self.running[:, _LENGTH] += 1
-        self.gains.append(simulator.levels * (simulator.levels > previous_levels))
+        self.running_totals[:, _RETURN] += simulator.rewards
+        self.running_totals[:, _LENGTH] += 1
+        self.levels_gained.append(simulator.levels * (simulator.levels > previous_levels))
         if self._episode_terminated is not None:
-            self.stops.append(self._episode_terminated.copy())
+            self.episode_terminations.append(self._episode_terminated.copy())
 
         (ended_lanes,) = dones.nonzero()
         if ended_lanes.size:
-            episodes = np.column_stack([self.running, simulator.levels, simulator.success])
-            self.ended.append(episodes[ended_lanes])
-            self.running[ended_lanes] = 0
+            episodes = np.column_stack([self.running_totals, simulator.levels, simulator.success])
+            self.finished_episodes.append(episodes[ended_lanes])
+            self.running_totals[ended_lanes] = 0
             for lane in ended_lanes.tolist():
                 infos[lane] = {}
             reset_ended_lanes_for_sb3(simulator, dones, ended_lanes, observations, infos)
@@ -101,14 +101,14 @@ class TrainingEnv(SB3Env):
                 simulator.observation_space, simulator.observations
             )
             first_observations = after_reset[ended_lanes]
-            check_finite(first_observations)
+            check_finite_observations(first_observations)
             observations[ended_lanes] = first_observations
         return observations, rewards, dones, infos
 
     def _copy_flat_observations(self) -> np.ndarray:
         simulator = self.simulator
         observations, _ = flatten_observations(simulator.observation_space, simulator.observations)
-        check_finite(observations)
+        check_finite_observations(observations)
         return observations.copy()
 
     def _simulator_actions(self) -> np.ndarray:

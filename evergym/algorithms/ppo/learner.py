@@ -122,10 +122,12 @@ class PPOLearner:
         model = self.model
         learning_rate = rate_scale * self.config.learning_rate_at(steps)
         model.lr_schedule = lambda _: learning_rate
-        env.ended = [np.zeros((0, len(EPISODE_COLUMNS)))]
-        env.gains = []
-        env.stops = []
-        model.rollout_buffer.episode_terminations = env.stops  # the rollout fills this list
+        env.finished_episodes = [np.zeros((0, len(EPISODE_COLUMNS)))]
+        env.levels_gained = []
+        env.episode_terminations = []
+        model.rollout_buffer.episode_terminations = (
+            env.episode_terminations
+        )  # the rollout fills this list
         if not self.has_running_episodes:
             env.seed(int(self.rng.integers(2**62)))
         with self._training_context():
@@ -136,7 +138,7 @@ class PPOLearner:
                 "the network's weights are no longer finite: lower learning_rate, or check the "
                 "environment's observations"
             )
-        return np.vstack(env.ended), self._metrics()
+        return np.vstack(env.finished_episodes), self._metrics()
 
     def _metrics(self) -> dict[str, Any]:
         logged = self.model.logger.name_to_value
@@ -146,7 +148,7 @@ class PPOLearner:
         if self.curiosity is not None and self.curiosity.errors.any():
             errors = self.curiosity.errors
             metrics["model_error"] = errors.mean()
-            levels_gained = np.array(self.env.gains)
+            levels_gained = np.array(self.env.levels_gained)
             if levels_gained.any():
                 metrics["model_error_by_level"] = {
                     str(level): errors[levels_gained == level].mean()
@@ -234,7 +236,7 @@ class PPOLearner:
         lstm_states = tuple(self.model._last_lstm_states) if self.config.recurrent else ()
         return {
             "simulator": simulator_state,
-            "running": self.env.running,
+            "running": self.env.running_totals,
             "observations": self.model._last_obs,
             "starts": self.model._last_episode_starts,
             "discounted": None if self.vec_normalize is None else self.vec_normalize.returns,
@@ -265,7 +267,7 @@ class PPOLearner:
             self.env.simulator.restore(episodes["simulator"])
         except EvergymError:  # nothing that was learned is lost: new episodes begin
             return
-        self.env.running = episodes["running"]
+        self.env.running_totals = episodes["running"]
         self.model._last_obs = episodes["observations"]
         self.model._last_episode_starts = episodes["starts"]
         if self.vec_normalize is not None:

@@ -30,7 +30,7 @@ _SB3_SETTINGS = {
 }
 
 
-def arguments(config: LearnerConfig) -> dict[str, Any]:
+def sb3_arguments(config: LearnerConfig) -> dict[str, Any]:
     """Return the keyword arguments of `PPO` or `RecurrentPPO`, after the policy and the env."""
     activation = nn.ReLU if config.relu else nn.Tanh
     policy_kwargs: dict[str, Any] = {
@@ -67,7 +67,7 @@ def build_model(config: LearnerConfig, env: VecEnv) -> Any:
             model = _build_recurrent_model(config, env)
         else:
             model = PPO(
-                "MlpPolicy", env, rollout_buffer_class=FastRolloutBuffer, **arguments(config)
+                "MlpPolicy", env, rollout_buffer_class=FastRolloutBuffer, **sb3_arguments(config)
             )
     model._update_info_buffer = lambda *_: None  # the environment keeps the episodes' statistics
     model.set_logger(Logger(folder=None, output_formats=[]))
@@ -75,7 +75,7 @@ def build_model(config: LearnerConfig, env: VecEnv) -> Any:
 
 
 def _build_recurrent_model(config: LearnerConfig, env: VecEnv) -> RecurrentPPO:
-    model = RecurrentPPO(FusedLSTMPolicy, env, **arguments(config))
+    model = RecurrentPPO(FusedLSTMPolicy, env, **sb3_arguments(config))
     model.rollout_buffer = SequenceRolloutBuffer(
         config.n_steps,
         env.observation_space,

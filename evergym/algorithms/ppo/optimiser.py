@@ -64,7 +64,9 @@ class PPOOptimiser(Optimiser):
             trained = self._train(agent, task)
             results.append(Stepped(trained, num_steps))
             self.rollout.steps += num_steps
-            if trained["learner"]["episodes"] is None:
+            episode_lengths = self._learner.env.running_totals[:, 1]
+            outlasts_iteration = episode_lengths.max() >= self.config.n_steps
+            if outlasts_iteration and trained["learner"]["episodes"] is None:
                 warnings.warn(
                     f"the episodes of {self.rollout.env.id} cannot be saved, so the ppo optimiser "
                     "sees only the first n_steps of each; raise n_steps, or use es",

@@ -45,7 +45,7 @@ class SelfPlay(PPO):
         for spaces in self.simulator.game_spaces:  # those of observations, then of actions
             if spaces[first_player] != spaces[second_player]:
                 raise EvergymError("self-play needs both players to have the same body")
-        self.outsiders = self.simulator._pool(rollout.env.task)
+        self.outsiders = self.simulator.opponent_pool(rollout.env.task)
         """The opponents that the task names, with one name for each match of a pattern."""
 
         self.versions: dict[str, Policy] = {}
