@@ -5,13 +5,13 @@ import copy
 import gymnasium as gym
 import numpy as np
 import pytest
-from box2d_oracle import copy_state, joint_stops
+from box2d_oracle import copy_state, joint_limit_states
 from helpers import HARDCORE, RESET, STEP, WALKER, random_actions, trajectory, walking_policy
 
 import evergym
 from evergym.envs.walker import body
+from evergym.envs.walker.dimensions import SEGMENT
 from evergym.envs.walker.state import MAX_CONTACTS, MAX_TOUCHING
-from evergym.envs.walker.task import SEGMENT
 
 TERRAINS = {
     "flat": (WALKER, {"roughness": 0}),
@@ -25,21 +25,30 @@ TERRAINS = {
 
 
 def one_step_errors(env_id, task, act, steps):
-    """Before every step the fast engine is given Box2D's state. Also counts its sub-steps."""
+    """Return the engines' largest difference after each step, and the fast engine's sub-steps.
+
+    Before every step, the fast engine is given Box2D's state.
+    """
     fast, reference = (
         evergym.environment(env_id, task, 400, engine=engine).simulator()
         for engine in ("fast", "box2d")
     )
-    fast.seed(0, 0), reference.seed(0, 0)
-    errors, impacts, ended = [], 0, True
+    fast.seed(0, 0)
+    reference.seed(0, 0)
+    errors = []
+    impacts = 0
+    ended = True
     for _ in range(steps):
         if ended:
-            fast.advance(RESET, None), reference.advance(RESET, None)
-            stops = [0, 1, 0, 1]  # straight knees are past their limits
+            fast.advance(RESET, None)
+            reference.advance(RESET, None)
+            limit_states = [0, 1, 0, 1]  # straight knees are past their limits
         world = reference.worlds[0]
-        copy_state(world, stops, fast.states[0])
-        stops, action = joint_stops(world), act(reference.observations)
-        fast.advance(STEP, action), reference.advance(STEP, action)
+        copy_state(world, limit_states, fast.states[0])
+        limit_states = joint_limit_states(world)
+        action = act(reference.observations)
+        fast.advance(STEP, action)
+        reference.advance(STEP, action)
         differences = [fast.observations - reference.observations, fast.rewards - reference.rewards]
         errors.append(max(abs(difference).max() for difference in differences))
         parts = fast.states[0]["parts"]
@@ -51,10 +60,13 @@ def one_step_errors(env_id, task, act, steps):
 @pytest.mark.parametrize("noise", [0.2, 5], ids=["walking", "flailing"])
 @pytest.mark.parametrize("terrain", TERRAINS)
 def test_one_step_matches_box2d(terrain, noise):
-    policy, rng = walking_policy(), np.random.default_rng(0)
-    errors, impacts = one_step_errors(
-        *TERRAINS[terrain], lambda seen: policy.predict(seen)[0] + noise * rng.normal(size=4), 2000
-    )
+    policy = walking_policy()
+    rng = np.random.default_rng(0)
+
+    def act(observations):
+        return policy.predict(observations)[0] + noise * rng.normal(size=4)
+
+    errors, impacts = one_step_errors(*TERRAINS[terrain], act, 2000)
     assert impacts > 50
     assert np.median(errors) < 5e-5
     # Now and then rounding tips a threshold, such as whether two shapes touch.
@@ -64,8 +76,9 @@ def test_one_step_matches_box2d(terrain, noise):
 def test_a_still_walker_sleeps_as_in_box2d():
     asleep = []
 
-    def brace(seen):
-        asleep.append(not seen[0, [1, 2, 3, 5, 7]].any())
+    def brace(observations):
+        speeds = observations[0, [1, 2, 3, 5, 7]]
+        asleep.append(not speeds.any())
         return np.array([[1, -1, -1, 1]]) * min(1, len(asleep) / 100)
 
     errors, _ = one_step_errors(WALKER, {"roughness": 0}, brace, 400)
@@ -82,7 +95,7 @@ def test_mass_properties_match_box2d():
     assert pytest.approx(about_centre, rel=1e-5) == body.INERTIA
 
 
-class _Push:
+class _FixedGenerator:
     """Stands in for Gymnasium's generator: flat ground, and a chosen starting push."""
 
     def __init__(self, push):
@@ -106,7 +119,7 @@ def test_episodes_begin_as_in_gymnasium(engine, seed):
     )
     first = ours.reset(seed=seed)[0]
     speeds = ours.unwrapped.simulator.states[0]["parts"]["velocity"]["linear"]["x"]
-    theirs.unwrapped.np_random = _Push(float(body.MASS @ speeds * body.FPS))
+    theirs.unwrapped.np_random = _FixedGenerator(float(body.MASS @ speeds * body.FPS))
     assert first == pytest.approx(theirs.reset()[0], abs=1e-4)
     not_feet = np.delete(np.arange(24), [8, 13])  # Gymnasium clears a foot's flag too soon
     for action in random_actions(ours.action_space, 15, seed):
@@ -118,33 +131,28 @@ def test_episodes_begin_as_in_gymnasium(engine, seed):
 @pytest.mark.parametrize("terrain", TERRAINS)
 def test_sensors_match_box2ds_own_queries(terrain):
     env_id, task = TERRAINS[terrain]
-    env, policy = (
-        gym.make(env_id, task=task, engine="box2d", max_episode_steps=500),
-        walking_policy(),
-    )
+    env = gym.make(env_id, task=task, engine="box2d", max_episode_steps=500)
+    policy = walking_policy()
     from Box2D import b2RayCastInput, b2RayCastOutput
 
-    seen, _ = env.reset(seed=0)
+    observation, _ = env.reset(seed=0)
     for step in range(800):
-        seen, _, terminated, truncated, _ = env.step(policy.predict(seen)[0])
+        observation, _, terminated, truncated, _ = env.step(policy.predict(observation)[0])
         world = env.unwrapped.simulator.worlds[0]
-        feet = [any(edge.contact.touching for edge in world.parts[i].contacts) for i in (2, 4)]
-        assert seen[[8, 13]].tolist() == feet
+        shins = world.parts[body.FIRST_SHIN], world.parts[body.SECOND_SHIN]
+        feet = [any(edge.contact.touching for edge in shin.contacts) for shin in shins]
+        assert observation[[8, 13]].tolist() == feet
         if step % 40 == 0:
-            eye, hit, fixtures = (
-                world.parts[0].position,
-                b2RayCastOutput(),
-                [g.fixtures[0] for g in world.ground],
-            )
-            for ray, reading in enumerate(seen[14:]):
+            origin = world.parts[body.HULL].position
+            hit = b2RayCastOutput()
+            fixtures = [piece.fixtures[0] for piece in world.ground]
+            for ray, reading in enumerate(observation[14:]):
                 reach = 160 / 30 * np.sin(0.15 * ray), -160 / 30 * np.cos(0.15 * ray)
-                cast = b2RayCastInput(p1=eye, p2=eye + reach, maxFraction=1)
-                nearest = min(
-                    [hit.fraction for f in fixtures if f.RayCast(hit, cast, 0)], default=1
-                )
-                assert reading == pytest.approx(nearest, abs=1e-4)
+                cast = b2RayCastInput(p1=origin, p2=origin + reach, maxFraction=1)
+                fractions = [hit.fraction for fixture in fixtures if fixture.RayCast(hit, cast, 0)]
+                assert reading == pytest.approx(min(fractions, default=1), abs=1e-4)
         if terminated or truncated:
-            seen, _ = env.reset()
+            observation, _ = env.reset()
 
 
 @pytest.mark.parametrize(
@@ -164,17 +172,18 @@ def test_endings(x, earned, reward, success):
     centres["x"] += x - centres["x"][0]
     centres["y"] += 1
     state["total_reward"] = earned
-    _, last, terminated, truncated, info = env.step(np.zeros(4))
+    _, last_reward, terminated, truncated, info = env.step(np.zeros(4))
     assert (terminated, truncated, info["is_success"]) == (True, False, success)
-    assert last > 0 if reward is None else last == reward
+    if reward is None:
+        assert last_reward > 0
+    else:
+        assert last_reward == reward
 
 
 @pytest.mark.parametrize("engine", ["fast", "box2d"])
 def test_a_limp_walker_falls_when_gymnasiums_does(engine):
-    ours, theirs = (
-        gym.make(WALKER, task={"roughness": 0}, engine=engine),
-        gym.make("BipedalWalker-v3"),
-    )
+    ours = gym.make(WALKER, task={"roughness": 0}, engine=engine)
+    theirs = gym.make("BipedalWalker-v3")
     ends = []
     for env in ours, theirs:
         env.reset(seed=0)
@@ -184,15 +193,16 @@ def test_a_limp_walker_falls_when_gymnasiums_does(engine):
 
 
 def test_both_engines_score_a_policy_alike():
-    means = []
+    medians = []
     for engine in "fast", "box2d":
-        env, policy = evergym.environment(WALKER, engine=engine), walking_policy()
+        env = evergym.environment(WALKER, engine=engine)
+        policy = walking_policy()
         scores = evergym.Rollout(env).run(
             [evergym.Job(policy, env.task, seed) for seed in range(24)]
         )
-        means.append(np.median(scores.returns))
-    assert means[0] > 230
-    assert means[0] == pytest.approx(means[1], abs=3)
+        medians.append(np.median(scores.returns))
+    assert medians[0] > 230
+    assert medians[0] == pytest.approx(medians[1], abs=3)
 
 
 def test_box2d_has_no_hidden_state_and_refuses_to_be_copied():
@@ -204,16 +214,17 @@ def test_box2d_has_no_hidden_state_and_refuses_to_be_copied():
 
 
 def test_the_hardest_courses_under_extreme_actions_stay_finite():
-    envs, rng = gym.make_vec(WALKER, 128), np.random.default_rng(0)
+    envs = gym.make_vec(WALKER, 128)
+    rng = np.random.default_rng(0)
     tasks = [evergym.WalkerTask.sample(rng) for _ in range(120)]
     tasks += [{"profile": rng.uniform(-200, top, 180)} for top in [-199, 200] * 4]
-    policy, seen = walking_policy(), envs.reset(seed=0, options={"task": tasks})[0]
+    policy = walking_policy()
+    observations, _ = envs.reset(seed=0, options={"task": tasks})
     for _ in range(2000):
-        seen, rewards, *_ = envs.step(
-            1e30 * (policy.predict(seen)[0] + rng.normal(0, 0.2, (128, 4)))
-        )
+        actions = policy.predict(observations)[0] + rng.normal(0, 0.2, (128, 4))
+        observations, rewards, *_ = envs.step(1e30 * actions)
         assert np.isfinite(rewards).all()
-        assert seen in envs.observation_space
+        assert observations in envs.observation_space
         parts = envs.unwrapped.simulator.states["parts"]
         assert parts["num_contacts"].max() < MAX_CONTACTS
         assert parts["touching"].max() < MAX_TOUCHING

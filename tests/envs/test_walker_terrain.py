@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 
 import evergym
 from evergym import WalkerTask
-from evergym.envs.walker.task import SEGMENT
-from evergym.envs.walker.terrain import PAD_HEIGHT, course_of
+from evergym.envs.walker.dimensions import PAD_HEIGHT, SEGMENT
+from evergym.envs.walker.terrain import course_of
 
 seeds = st.integers(0, 2**63 - 1)
 tasks = seeds.map(lambda seed: WalkerTask.sample(np.random.default_rng(seed)).with_layout(seed))
 
 
 def in_segments(task):
-    """The line's points, and each box's (left, right, bottom, top)."""
+    """Return the ground's points, and each box's (left, right, bottom, top)."""
     ground, *boxes = ((polygon - (0, PAD_HEIGHT)) / SEGMENT for polygon in task.outline())
     sides = [(*box[[0, 1], 0], *box[[0, 2], 1]) for box in boxes]
     return ground[:-2], np.array(sides).reshape(-1, 4)
@@ -39,8 +39,9 @@ def test_a_course_is_well_formed(task):
 def test_gaps_are_as_wide_as_asked_and_as_measured(seed, low, extra):
     task = WalkerTask(roughness=2, gap=(low, low + extra), layout_seed=seed)
     _, boxes = in_segments(task)
-    near, far = boxes[0 : len(boxes) // 2 * 2 : 2], boxes[1::2]
-    widths = (far[:, 0] - near[:, 1])[far[:, 0] <= 190.0001]
+    near_walls = boxes[0 : len(boxes) // 2 * 2 : 2]
+    far_walls = boxes[1::2]
+    widths = (far_walls[:, 0] - near_walls[:, 1])[far_walls[:, 0] <= 190.0001]
     assert low - 1e-4 <= widths.min() <= widths.max() <= low + extra + 1e-4
     assert boxes[:, 3] - boxes[:, 2] == pytest.approx(4, abs=1e-4)
     measured = task.measure()
@@ -83,7 +84,8 @@ def _our_course(env_id, seed):
 def test_default_terrains_have_gymnasiums_statistics(env_id):
     def statistics(course):
         heights, boxes = course
-        rises, sizes = np.diff(heights), [tuple((size / SEGMENT).round()) for size in boxes]
+        rises = np.diff(heights)
+        sizes = [tuple((size / SEGMENT).round()) for size in boxes]
         counts = [sizes.count(size) for size in [(1, 1), (2, 2), (1, 4), (4, 1)]]
         assert sum(counts) == len(sizes)
         return [*counts, abs(rises).mean(), rises.std(), (abs(rises) < 1e-6).sum(), heights.mean()]
@@ -127,13 +129,8 @@ def test_a_course_given_point_by_point():
 @given(tasks, seeds)
 def test_a_mutation_moves_each_end_by_at_most_a_step(task, seed):
     child = task.mutate(np.random.default_rng(seed))
-    for name, step in {
-        "roughness": 0.605,
-        "gap": 0.4,
-        "stump": 0.2,
-        "stair_height": 0.2,
-        "stair_steps": 1,
-    }.items():
+    steps = {"roughness": 0.605, "gap": 0.4, "stump": 0.2, "stair_height": 0.2, "stair_steps": 1}
+    for name, step in steps.items():
         assert np.abs(np.subtract(getattr(child, name), getattr(task, name))).max() <= step + 1e-5
     assert child.layout_seed is None
     assert task.mutate(np.random.default_rng(seed), ["gap"]).stump == task.stump

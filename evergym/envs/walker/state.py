@@ -1,91 +1,87 @@
-"""The structs that hold one walker and its course. Both engines fill them."""
+"""The structs that hold one walker and its course. Both engines fill them.
+
+Checkpoints hold the names and order of the fields, so a change to either breaks saved runs.
+"""
 
 from typing import Annotated, NamedTuple
 
 from evergym.compiled.simd import Real, Vec2
-from evergym.compiled.structs import Bits64, Double, Long, Struct
-from evergym.envs.walker.body import JOINTS, PARTS
-from evergym.envs.walker.task import MAX_BOXES, POINTS
+from evergym.compiled.structs import Double, Long, Struct
+from evergym.envs.walker.body import NUM_JOINTS, NUM_PARTS
+from evergym.envs.walker.course import Course
 
 # Shapes near one part. At the most that a part may move in a step, a course has 18 under it.
 MAX_CONTACTS = 24
 MAX_TOUCHING = 8  # the hull, lying flat, touches 6 edges
 
 
-class Range(Struct):
-    low: Double
-    high: Double
-
-
-class Course(Struct):
-    """A line of points, and upright boxes. In metres."""
-
-    x: Annotated[list[float], POINTS]
-    y: Annotated[list[float], POINTS]
-    left: Annotated[list[float], MAX_BOXES]
-    right: Annotated[list[float], MAX_BOXES]
-    bottom: Annotated[list[float], MAX_BOXES]
-    top: Annotated[list[float], MAX_BOXES]
-    num_boxes: int
-    stream: Annotated[list[Bits64], 1]  # the layout's random numbers
-    # What lies before the finish line, in segments.
-    gaps: Range
-    stumps: Range
-    stairs: Range
-    most_steps: Double
-
-
 class Pose(NamedTuple):
-    centre: Vec2  # of mass
+    """Where a part is: its centre of mass and its angle."""
+
+    centre: Vec2
     angle: Real
 
 
-class Frame(NamedTuple):
+class Transform(NamedTuple):
+    """A pose with its angle as (cosine, sine), which takes a part's points into the world."""
+
     centre: Vec2
-    rotation: Vec2  # cosine and sine
+    rotation: Vec2
 
 
 class Velocity(NamedTuple):
+    """The velocity of a part's centre of mass, and of its angle."""
+
     linear: Vec2
     angular: Real
 
 
-class Bounds(NamedTuple):
+class AABB(NamedTuple):
+    """An axis-aligned bounding box, by its lower left and upper right corners."""
+
     low: Vec2
     high: Vec2
 
 
 class Manifold(NamedTuple):
-    """Up to two points of one shape that touch a face of the other.
+    """A contact manifold: up to two points of one shape that touch the other's reference face.
 
     What belongs to the part is in the part's frame, and what belongs to the ground in the world's.
     """
 
-    count: Real
-    on_part: Real  # 1 if the face is the part's, 0 if it is the ground's
-    normal: Vec2
-    face: Vec2  # a point on the face
+    count: Real  # of points
+    on_part: Real  # 1 if the reference face is the part's, 0 if it is the ground's
+    normal: Vec2  # of the reference face
+    face: Vec2  # a point on the reference face
     first: Vec2
     second: Vec2
 
 
 class PointImpulse(NamedTuple):
+    """The impulses accumulated at one contact point: non-penetration and friction."""
+
     normal: Real
     tangent: Real
 
 
 class ContactImpulse(NamedTuple):
+    """The impulses accumulated at a manifold's two points."""
+
     first: PointImpulse
     second: PointImpulse
 
 
 class JointImpulse(NamedTuple):
-    point: Vec2
+    """The impulses accumulated by a joint's three constraints."""
+
+    point: Vec2  # holds the two anchors together
     limit: Real
     motor: Real
 
 
 class Motor(NamedTuple):
+    """The speed that a joint's motor aims for, and the most torque that it may use."""
+
     speed: Real
     max_torque: Real
 
@@ -94,56 +90,66 @@ class Shape(Struct):
     """A piece of ground as a convex polygon: a box, or an edge with two corners and two faces."""
 
     index: int  # boxes, then edges: the order in which Box2D is given them
-    count: int
-    bounds: Bounds
+    count: int  # of corners
+    bounds: AABB
     corners: Annotated[list[Vec2], 4]
-    normals: Annotated[list[Vec2], 4]
+    normals: Annotated[list[Vec2], 4]  # of the face from each corner to the next
 
 
 class Contact(Struct):
     """A part and a shape that are near each other, touching or not."""
 
     shape: Shape
-    points: int  # with none, the manifold and impulse mean nothing
+    points: int  # how many touch; with none, the manifold and impulse mean nothing
     manifold: Manifold
     impulse: ContactImpulse
-    # Which corners and faces made each point. A point that keeps its name keeps its impulse.
+
+    # Box2D's contact ids: which corners and faces made each point. A point that keeps its id keeps
+    # its impulse.
     first_name: int
     second_name: int
+
     # For continuous collision, within one step.
-    impacts: int
-    ignored: int
-    impact_time: float
+    impacts: int  # sub-steps that this contact has caused
+    ignored: int  # whether its last impact turned out not to touch
+    impact_time: float  # as a fraction of the step
 
 
 class Part(Struct):
+    """One rigid body: the hull, a thigh or a shin."""
+
     pose: Pose
-    rotation: Vec2
+    rotation: Vec2  # the cosine and sine of the pose's angle
     velocity: Velocity
-    touching: int  # shapes that it touches
-    # The rest is the fast engine's alone.
+    touching: int  # how many shapes it touches
+
+    # The rest is the fast engine's alone. A sweep is the motion from `swept_from` to `pose`.
     swept_from: Pose
     swept_from_rotation: Vec2
-    bounds: Bounds
-    swept_bounds: Bounds
-    loose_bounds: Bounds
-    touched: Annotated[list[int], MAX_TOUCHING]  # the touching contacts, newest first
+    bounds: AABB
+    swept_bounds: AABB  # around both ends of the sweep
+    loose_bounds: AABB  # Box2D's fat AABB
+    touched: Annotated[list[int], MAX_TOUCHING]  # indices of the touching contacts, newest first
     num_contacts: int
     contacts: Annotated[list[Contact], MAX_CONTACTS]  # oldest first
 
 
 class Joint(Struct):
+    """A revolute joint: a hip or a knee."""
+
     motor: Motor
     impulse: JointImpulse
-    stop: float  # -1 at the lower limit, 1 at the upper, 0 between
+    stop: float  # the limit state: -1 at the lower limit, 1 at the upper, 0 between
 
 
 class Walker(Struct):
-    potential: Double  # the reward is its change
+    """The whole state of one lane."""
+
+    potential: Double  # the shaping potential; the reward is its change
     total_reward: Double
-    fell: Long
-    settled: int  # whether the position solver finished early
-    still_for: float  # seconds
-    joints: Annotated[list[Joint], JOINTS]
-    parts: Annotated[list[Part], PARTS]
+    fell: Long  # whether the hull has touched the ground
+    settled: int  # whether the position solver converged
+    still_for: float  # seconds, towards sleep
+    joints: Annotated[list[Joint], NUM_JOINTS]
+    parts: Annotated[list[Part], NUM_PARTS]
     course: Course

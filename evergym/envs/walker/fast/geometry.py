@@ -1,6 +1,6 @@
 """The parts as polygons, and how far they are from the ground's shapes.
 
-A part's corners are held in one wide number, padded by repeating them.
+A part's vertices are held in one wide number, padded by repeating them.
 """
 
 from typing import NamedTuple
@@ -11,87 +11,105 @@ from evergym.compiled.jit import inline
 from evergym.compiled.maths import HUGE, dot, rotate
 from evergym.compiled.simd import Vec2, broadcast, f32, first, highest, load, lowest, minimum
 from evergym.compiled.structs import data_pointer
-from evergym.envs.walker.body import CENTRE, OUTLINES
-from evergym.envs.walker.state import Bounds, Frame, Shape
+from evergym.envs.walker.body import LOCAL_CENTRE, VERTICES
+from evergym.envs.walker.state import AABB, Shape, Transform
 
-SLOP = f32(0.005)  # the overlap that Box2D leaves alone
-SKIN = f32(0.01)  # a layer around every shape
-TOUCH = f32(2 * SKIN)  # shapes touch when their cores are this close
+LINEAR_SLOP = f32(0.005)  # the overlap that Box2D leaves alone
+POLYGON_RADIUS = f32(0.01)  # the thickness of a skin around every shape
+TOTAL_RADIUS = f32(2 * POLYGON_RADIUS)  # two shapes touch when their cores are this close
 
 _WIDTH = 8
 
 
-def _padded(vectors: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    table = f32([np.resize(rows, (_WIDTH, 2)) for rows in vectors])
+def _pad(vectors_by_part: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a table of x and one of y, with a row of `_WIDTH` for each part."""
+    table = f32([np.resize(vectors, (_WIDTH, 2)) for vectors in vectors_by_part])
     return table[..., 0].copy(), table[..., 1].copy()
 
 
-def _normals(corners: np.ndarray) -> np.ndarray:
-    sides = np.roll(corners, -1, axis=0) - corners
-    return np.array(sides[:, ::-1] * (1, -1) / np.hypot(*sides.T)[:, None])
+def _outward_normals(vertices: np.ndarray) -> np.ndarray:
+    dx, dy = (np.roll(vertices, -1, axis=0) - vertices).T
+    length = np.hypot(dx, dy)
+    return np.column_stack([dy / length, -dx / length])
 
 
-_CORNER_X, _CORNER_Y = _padded([corners - CENTRE[i] for i, corners in enumerate(OUTLINES)])
-_NORMAL_X, _NORMAL_Y = _padded([_normals(corners) for corners in OUTLINES])
-NUM_CORNERS = tuple(len(corners) for corners in OUTLINES)
-REACH = np.hypot(_CORNER_X, _CORNER_Y).max(axis=1)  # from the centre to the farthest corner
+_VERTEX_X, _VERTEX_Y = _pad(
+    [vertices - centre for vertices, centre in zip(VERTICES, LOCAL_CENTRE, strict=True)]
+)
+_NORMAL_X, _NORMAL_Y = _pad([_outward_normals(vertices) for vertices in VERTICES])
+
+# For each part.
+NUM_VERTICES = tuple(len(vertices) for vertices in VERTICES)
+BOUNDING_RADIUS = np.hypot(_VERTEX_X, _VERTEX_Y).max(axis=1)  # about the centre of mass
 
 
 class Polygon(NamedTuple):
-    corners: Vec2
-    normals: Vec2  # of the face from each corner to the next
+    """A part's vertices and normals, as wide vectors."""
+
+    vertices: Vec2
+    normals: Vec2  # of the face from each vertex to the next
 
 
-class Separation(NamedTuple):
-    """The face of each shape that the other is farthest in front of, and how far."""
+class MaxSeparation(NamedTuple):
+    """For each of two shapes, the face that the other is farthest in front of, and how far."""
 
-    ground: float
+    ground_separation: float
     ground_face: int
-    part: float
+    part_separation: float
     part_face: int
 
 
 @inline
-def outline(part: int) -> Polygon:
-    """A part about its centre of mass."""
-    row = part * _WIDTH
+def local_polygon(part_index: int) -> Polygon:
+    """Return a part's polygon, unrotated and about its centre of mass."""
+    row = part_index * _WIDTH
+    vertex_x = load(data_pointer(_VERTEX_X), row, _WIDTH)
+    vertex_y = load(data_pointer(_VERTEX_Y), row, _WIDTH)
+    normal_x = load(data_pointer(_NORMAL_X), row, _WIDTH)
+    normal_y = load(data_pointer(_NORMAL_Y), row, _WIDTH)
+    return Polygon(Vec2(vertex_x, vertex_y), Vec2(normal_x, normal_y))
+
+
+@inline
+def world_polygon(part_index: int, transform: Transform) -> Polygon:
+    """Return a part's polygon where `transform` puts it in the world."""
+    vertices, normals = local_polygon(part_index)
     return Polygon(
-        Vec2(
-            load(data_pointer(_CORNER_X), row, _WIDTH), load(data_pointer(_CORNER_Y), row, _WIDTH)
-        ),
-        Vec2(
-            load(data_pointer(_NORMAL_X), row, _WIDTH), load(data_pointer(_NORMAL_Y), row, _WIDTH)
-        ),
+        rotate(transform.rotation, vertices) + transform.centre,
+        rotate(transform.rotation, normals),
     )
 
 
 @inline
-def placed(part: int, frame: Frame) -> Polygon:
-    corners, normals = outline(part)
-    return Polygon(rotate(frame.rotation, corners) + frame.centre, rotate(frame.rotation, normals))
+def compute_aabb(part_index: int, transform: Transform) -> AABB:
+    """Return the bounding box of a part and its skin."""
+    x, y = world_polygon(part_index, transform).vertices
+    low = Vec2(lowest(x), lowest(y)) - POLYGON_RADIUS
+    high = Vec2(highest(x), highest(y)) + POLYGON_RADIUS
+    return AABB(low, high)
 
 
 @inline
-def bounds_of(part: int, frame: Frame) -> Bounds:
-    x, y = placed(part, frame).corners
-    return Bounds(Vec2(lowest(x), lowest(y)) - SKIN, Vec2(highest(x), highest(y)) + SKIN)
-
-
-@inline
-def within(a: Bounds, b: Bounds, margin: float) -> bool:
-    """Whether two bounds come within `margin` of each other."""
-    ahead, behind = b.low - a.high, a.low - b.high
+def aabbs_overlap(a: AABB, b: AABB, margin: float) -> bool:
+    """Return whether two bounding boxes come within `margin` of each other."""
+    ahead = b.low - a.high
+    behind = a.low - b.high
     return (ahead.x <= margin) & (ahead.y <= margin) & (behind.x <= margin) & (behind.y <= margin)
 
 
 @inline
-def separation(shape: Shape, polygon: Polygon) -> Separation:
-    ground, ground_face, gaps = -HUGE, 0, broadcast(HUGE, polygon.corners.x)
-    for face in range(shape.count):
-        offsets = shape.corners[face] - polygon.corners
-        gap = -highest(dot(offsets, shape.normals[face]))
-        if gap > ground:
-            ground, ground_face = gap, face
-        gaps = minimum(gaps, dot(offsets, polygon.normals))
-    part = highest(gaps)
-    return Separation(ground, ground_face, part, first(gaps == part))
+def find_max_separation(shape: Shape, polygon: Polygon) -> MaxSeparation:
+    """Run the separating axis test on the faces of a ground shape and on those of a part."""
+    ground_separation = -HUGE
+    ground_face = 0
+    part_separations = broadcast(HUGE, polygon.vertices.x)  # one for each of the part's faces
+    for index in range(shape.count):  # of a corner, and of the face that starts there
+        offsets = shape.corners[index] - polygon.vertices
+        separation = -highest(dot(offsets, shape.normals[index]))
+        if separation > ground_separation:
+            ground_separation = separation
+            ground_face = index
+        part_separations = minimum(part_separations, dot(offsets, polygon.normals))
+    part_separation = highest(part_separations)
+    part_face = first(part_separations == part_separation)
+    return MaxSeparation(ground_separation, ground_face, part_separation, part_face)

@@ -1,4 +1,9 @@
-"""The hinge between two parts, with its motor and limits. For one lane or a block."""
+"""The revolute joint between two parts, with its motor and limits. For one lane or a block.
+
+A joint has three constraints: the point constraint holds its two anchors together, the motor drives
+its angle, and the limit bounds that angle. A limit state is -1 at the lower limit, 1 at the upper,
+and 0 between.
+"""
 
 from typing import NamedTuple
 
@@ -9,160 +14,231 @@ from evergym.compiled.maths import HUGE, ONE, ZERO, cos_sin, dot, rotate
 from evergym.compiled.simd import Real, Vec2, clamp, f32, fma, where
 from evergym.envs.walker import body
 from evergym.envs.walker.body import LOWER_LIMIT, PARENT, REFERENCE_ANGLE, UPPER_LIMIT
-from evergym.envs.walker.fast.dynamics import DT, material
-from evergym.envs.walker.fast.geometry import SLOP
+from evergym.envs.walker.fast.dynamics import DT, properties_of
+from evergym.envs.walker.fast.geometry import LINEAR_SLOP
 from evergym.envs.walker.state import JointImpulse, Motor, Pose, Velocity
 
-_ANGULAR_SLOP, _MAX_CORRECTION = f32(np.radians([2, 8]))
-_PARENT_ARM = f32(body.PARENT_ANCHOR - body.CENTRE[list(PARENT)])
-_CHILD_ARM = f32(body.CHILD_ANCHOR - body.CENTRE[1:])
-_MOTOR_MASS = f32(1 / (1 / body.INERTIA[list(PARENT)] + 1 / body.INERTIA[1:]))
+_ANGULAR_SLOP = f32(np.radians(2))  # how far past its limit Box2D leaves a joint alone
+_MAX_ANGULAR_CORRECTION = f32(np.radians(8))  # in one position iteration
+
+# For each joint. An arm runs from a part's centre of mass to its anchor.
+_PARENTS = list(PARENT)
+_CHILDREN = list(range(1, body.NUM_PARTS))
+_PARENT_ARM = f32(body.PARENT_ANCHOR - body.LOCAL_CENTRE[_PARENTS])
+_CHILD_ARM = f32(body.CHILD_ANCHOR - body.LOCAL_CENTRE[_CHILDREN])
+_MOTOR_MASS = f32(1 / (1 / body.INERTIA[_PARENTS] + 1 / body.INERTIA[_CHILDREN]))
 
 
-class Symmetric(NamedTuple):
+class SymmetricMatrix(NamedTuple):
+    """A symmetric 2×2 matrix."""
+
     xx: Real
     xy: Real
     yy: Real
 
 
-class Pin(NamedTuple):
-    """The constraint that holds two anchors together."""
+class PointConstraint(NamedTuple):
+    """The constraint that holds two anchors together, with its arms in the world's axes."""
 
     parent_arm: Vec2
     child_arm: Vec2
-    mass: Symmetric
+    effective_mass: SymmetricMatrix
 
 
 class JointConstraint(NamedTuple):
-    pin: Pin
+    """What stays the same about a joint through the velocity iterations of one step.
+
+    Box2D solves the point constraint and the limit as one 3×3 system. Here the point constraint is
+    eliminated from it in advance, which leaves `limit_reaction` and `limit_mass`.
+    """
+
+    point: PointConstraint
     motor_speed: Real
     max_motor_impulse: Real
-    # Box2D solves the pin and the limit as one 3×3 system. Here the pin is eliminated from it.
-    reaction: Vec2  # the pin's impulse falls by this much for each unit of the limit's
+    limit_reaction: Vec2  # the point impulse falls by this much for each unit of the limit's
     limit_mass: Real
-    least_limit_impulse: Real
-    most_limit_impulse: Real
+    min_limit_impulse: Real
+    max_limit_impulse: Real
 
 
 @inline
-def _times(m: Symmetric, v: Vec2) -> Vec2:
-    return Vec2(fma(m.xx, v.x, m.xy * v.y), fma(m.xy, v.x, m.yy * v.y))
+def _multiply(matrix: SymmetricMatrix, vector: Vec2) -> Vec2:
+    x = fma(matrix.xx, vector.x, matrix.xy * vector.y)
+    y = fma(matrix.xy, vector.x, matrix.yy * vector.y)
+    return Vec2(x, y)
 
 
 @inline
-def _across(arm: Vec2) -> Vec2:
+def _perpendicular(arm: Vec2) -> Vec2:
+    """Return the velocity of an arm's end at unit angular velocity."""
     return Vec2(-arm.y, arm.x)
 
 
 @inline
-def _pin(joint: int, parent_angle: Real, child_angle: Real) -> Pin:
-    parent, child = material(PARENT[joint]), material(joint + 1)
-    a = rotate(cos_sin(parent_angle), Vec2(_PARENT_ARM[joint, 0], _PARENT_ARM[joint, 1]))
-    b = rotate(cos_sin(child_angle), Vec2(_CHILD_ARM[joint, 0], _CHILD_ARM[joint, 1]))
-    spin_a, spin_b = a * parent.inverse_inertia, b * child.inverse_inertia
-    linear = parent.inverse_mass + child.inverse_mass
-    xx = fma(a.y, spin_a.y, fma(b.y, spin_b.y, linear))
-    yy = fma(a.x, spin_a.x, fma(b.x, spin_b.x, linear))
-    xy = fma(a.x, spin_a.y, b.x * spin_b.y)
-    scale = ONE / fma(xx, yy, -(xy * xy))
-    return Pin(a, b, Symmetric(yy * scale, xy * scale, xx * scale))
+def _make_point_constraint(joint: int, parent_angle: Real, child_angle: Real) -> PointConstraint:
+    parent = properties_of(PARENT[joint])
+    child = properties_of(joint + 1)
+    parent_arm = rotate(cos_sin(parent_angle), Vec2(_PARENT_ARM[joint, 0], _PARENT_ARM[joint, 1]))
+    child_arm = rotate(cos_sin(child_angle), Vec2(_CHILD_ARM[joint, 0], _CHILD_ARM[joint, 1]))
+
+    # K turns an impulse into a change of the anchors' relative velocity. The effective mass is its
+    # inverse, in which K's off-diagonal entry appears negated.
+    parent_response = parent_arm * parent.inverse_inertia
+    child_response = child_arm * child.inverse_inertia
+    inverse_mass = parent.inverse_mass + child.inverse_mass
+    k_xx = fma(parent_arm.y, parent_response.y, fma(child_arm.y, child_response.y, inverse_mass))
+    k_yy = fma(parent_arm.x, parent_response.x, fma(child_arm.x, child_response.x, inverse_mass))
+    minus_k_xy = fma(parent_arm.x, parent_response.y, child_arm.x * child_response.y)
+    inverse_determinant = ONE / fma(k_xx, k_yy, -(minus_k_xy * minus_k_xy))
+    effective_mass = SymmetricMatrix(
+        k_yy * inverse_determinant, minus_k_xy * inverse_determinant, k_xx * inverse_determinant
+    )
+    return PointConstraint(parent_arm, child_arm, effective_mass)
 
 
 @inline
-def _apply(
-    joint: int, pin: Pin, impulse: Vec2, torque: Real, a: Velocity, b: Velocity
+def _apply_impulse(
+    joint: int,
+    point: PointConstraint,
+    impulse: Vec2,
+    angular_impulse: Real,
+    parent_velocity: Velocity,
+    child_velocity: Velocity,
 ) -> tuple[Velocity, Velocity]:
-    """Give the child an impulse at the pin and an angular one, and the parent their opposites."""
-    parent, child, ra, rb = (
-        material(PARENT[joint]),
-        material(joint + 1),
-        pin.parent_arm,
-        pin.child_arm,
-    )
-    turn_a = fma(ra.x, impulse.y, fma(-ra.y, impulse.x, torque))
-    turn_b = fma(rb.x, impulse.y, fma(-rb.y, impulse.x, torque))
+    """Give the child an impulse at its anchor and an angular one, and the parent the opposites."""
+    parent = properties_of(PARENT[joint])
+    child = properties_of(joint + 1)
+    parent_arm = point.parent_arm
+    child_arm = point.child_arm
+    parent_moment = fma(parent_arm.x, impulse.y, fma(-parent_arm.y, impulse.x, angular_impulse))
+    child_moment = fma(child_arm.x, impulse.y, fma(-child_arm.y, impulse.x, angular_impulse))
     return (
         Velocity(
-            fma(-parent.inverse_mass, impulse, a.linear),
-            fma(-parent.inverse_inertia, turn_a, a.angular),
+            fma(-parent.inverse_mass, impulse, parent_velocity.linear),
+            fma(-parent.inverse_inertia, parent_moment, parent_velocity.angular),
         ),
         Velocity(
-            fma(child.inverse_mass, impulse, b.linear),
-            fma(child.inverse_inertia, turn_b, b.angular),
+            fma(child.inverse_mass, impulse, child_velocity.linear),
+            fma(child.inverse_inertia, child_moment, child_velocity.angular),
         ),
     )
 
 
 @inline
-def stop_of(joint: int, parent_angle: Real, child_angle: Real) -> Real:
-    """-1 at the lower limit, 1 at the upper, and 0 between."""
+def compute_limit_state(joint: int, parent_angle: Real, child_angle: Real) -> Real:
+    """Return -1 if a joint is at its lower limit, 1 at its upper, and 0 between."""
     angle = child_angle - parent_angle - REFERENCE_ANGLE[joint]
-    return where(angle <= LOWER_LIMIT[joint], -ONE, where(angle >= UPPER_LIMIT[joint], ONE, ZERO))
+    at_lower = angle <= LOWER_LIMIT[joint]
+    at_upper = angle >= UPPER_LIMIT[joint]
+    return where(at_lower, -ONE, where(at_upper, ONE, ZERO))
 
 
 @inline
-def prepare(
-    joint: int, parent_angle: Real, child_angle: Real, motor: Motor, stop: Real
+def make_constraint(
+    joint: int, parent_angle: Real, child_angle: Real, motor: Motor, limit_state: Real
 ) -> JointConstraint:
-    pin = _pin(joint, parent_angle, child_angle)
-    parent, child = material(PARENT[joint]).inverse_inertia, material(joint + 1).inverse_inertia
-    coupling = _across(fma(parent, pin.parent_arm, pin.child_arm * child))
-    reaction = _times(pin.mass, coupling)
+    """Return a joint's velocity constraint, with its parts at these angles."""
+    point = _make_point_constraint(joint, parent_angle, child_angle)
+    parent_inverse_inertia = properties_of(PARENT[joint]).inverse_inertia
+    child_inverse_inertia = properties_of(joint + 1).inverse_inertia
+    # The entries of the 3×3 system by which the limit and the point constraint act on each other.
+    coupling = _perpendicular(
+        fma(parent_inverse_inertia, point.parent_arm, point.child_arm * child_inverse_inertia)
+    )
+    reaction = _multiply(point.effective_mass, coupling)
     return JointConstraint(
-        pin,
-        motor.speed,
-        motor.max_torque * DT,
-        reaction,
-        ONE / (parent + child - dot(coupling, reaction)),
-        where(stop > 0, -HUGE, ZERO),
-        where(stop < 0, HUGE, ZERO),
+        point=point,
+        motor_speed=motor.speed,
+        max_motor_impulse=motor.max_torque * DT,
+        limit_reaction=reaction,
+        limit_mass=ONE / (parent_inverse_inertia + child_inverse_inertia - dot(coupling, reaction)),
+        # A limit only pushes the joint back inside, and between the limits it does nothing.
+        min_limit_impulse=where(limit_state > 0, -HUGE, ZERO),
+        max_limit_impulse=where(limit_state < 0, HUGE, ZERO),
     )
 
 
 @inline
 def warm_start(
-    joint: int, c: JointConstraint, impulse: JointImpulse, a: Velocity, b: Velocity
+    joint: int,
+    constraint: JointConstraint,
+    impulse: JointImpulse,
+    parent: Velocity,
+    child: Velocity,
 ) -> tuple[Velocity, Velocity]:
-    """Apply the last step's impulses."""
-    return _apply(joint, c.pin, impulse.point, impulse.motor + impulse.limit, a, b)
+    """Apply the last step's impulses, and return the parent's and the child's velocities."""
+    angular_impulse = impulse.motor + impulse.limit
+    return _apply_impulse(joint, constraint.point, impulse.point, angular_impulse, parent, child)
 
 
 @inline
 def solve_velocity(
-    joint: int, c: JointConstraint, impulse: JointImpulse, a: Velocity, b: Velocity
+    joint: int,
+    constraint: JointConstraint,
+    impulse: JointImpulse,
+    parent: Velocity,
+    child: Velocity,
 ) -> tuple[JointImpulse, Velocity, Velocity]:
-    """One iteration: the motor, then the pin and the limit at once."""
-    wanted = fma(_MOTOR_MASS[joint], c.motor_speed + a.angular - b.angular, impulse.motor)
-    motor = clamp(wanted, -c.max_motor_impulse, c.max_motor_impulse)
-    kick = motor - impulse.motor
-    a = Velocity(a.linear, fma(-material(PARENT[joint]).inverse_inertia, kick, a.angular))
-    b = Velocity(b.linear, fma(material(joint + 1).inverse_inertia, kick, b.angular))
+    """Run one iteration: the motor, then the point constraint and the limit at once.
 
-    slip = fma(a.angular, _across(c.pin.parent_arm), a.linear - b.linear)
-    slip = fma(-b.angular, _across(c.pin.child_arm), slip)
-    closing = fma(-c.reaction.x, slip.x, fma(-c.reaction.y, slip.y, a.angular - b.angular))
-    limit = clamp(
-        fma(c.limit_mass, closing, impulse.limit), c.least_limit_impulse, c.most_limit_impulse
-    )
-    torque = limit - impulse.limit
-    point = fma(-torque, c.reaction, _times(c.pin.mass, slip))
-    a, b = _apply(joint, c.pin, point, torque, a, b)
-    return JointImpulse(impulse.point + point, limit, motor), a, b
+    Returns the accumulated impulses, and the parent's and the child's velocities.
+    """
+    speed_error = constraint.motor_speed + parent.angular - child.angular
+    motor = fma(_MOTOR_MASS[joint], speed_error, impulse.motor)
+    motor = clamp(motor, -constraint.max_motor_impulse, constraint.max_motor_impulse)
+    motor_change = motor - impulse.motor
+    parent_inverse_inertia = properties_of(PARENT[joint]).inverse_inertia
+    parent = Velocity(parent.linear, fma(-parent_inverse_inertia, motor_change, parent.angular))
+    child_inverse_inertia = properties_of(joint + 1).inverse_inertia
+    child = Velocity(child.linear, fma(child_inverse_inertia, motor_change, child.angular))
+
+    # The velocity of the parent's anchor, relative to the child's.
+    point = constraint.point
+    slip = fma(parent.angular, _perpendicular(point.parent_arm), parent.linear - child.linear)
+    slip = fma(-child.angular, _perpendicular(point.child_arm), slip)
+
+    # The relative angular velocity that will be left once the point constraint is met.
+    reaction = constraint.limit_reaction
+    spin = fma(-reaction.x, slip.x, fma(-reaction.y, slip.y, parent.angular - child.angular))
+    limit = fma(constraint.limit_mass, spin, impulse.limit)
+    limit = clamp(limit, constraint.min_limit_impulse, constraint.max_limit_impulse)
+    limit_change = limit - impulse.limit
+
+    point_change = fma(-limit_change, reaction, _multiply(point.effective_mass, slip))
+    parent, child = _apply_impulse(joint, point, point_change, limit_change, parent, child)
+    return JointImpulse(impulse.point + point_change, limit, motor), parent, child
 
 
 @inline
-def solve_position(joint: int, stop: Real, a: Pose, b: Pose) -> tuple[Pose, Pose, Real]:
-    """Turn the joint back inside its limit, and close it. Also says whether it was good enough."""
-    limit = where(stop < 0, LOWER_LIMIT[joint], UPPER_LIMIT[joint])
-    excess = (b.angle - a.angle - REFERENCE_ANGLE[joint] - limit) * stop
-    torque = clamp(excess - _ANGULAR_SLOP, ZERO, _MAX_CORRECTION) * (stop * _MOTOR_MASS[joint])
-    parent_angle = fma(material(PARENT[joint]).inverse_inertia, torque, a.angle)
-    child_angle = fma(-material(joint + 1).inverse_inertia, torque, b.angle)
+def solve_position(
+    joint: int, limit_state: Real, parent: Pose, child: Pose
+) -> tuple[Pose, Pose, Real]:
+    """Turn a joint back inside its limit, and bring its anchors together.
 
-    pin = _pin(joint, parent_angle, child_angle)
-    apart = a.centre - b.centre + (pin.parent_arm - pin.child_arm)
+    Returns the parent's and the child's poses, and whether both errors were within their slop.
+    """
+    limit = where(limit_state < 0, LOWER_LIMIT[joint], UPPER_LIMIT[joint])
+    angular_error = (child.angle - parent.angle - REFERENCE_ANGLE[joint] - limit) * limit_state
+    correction = clamp(angular_error - _ANGULAR_SLOP, ZERO, _MAX_ANGULAR_CORRECTION)
+    limit_impulse = correction * (limit_state * _MOTOR_MASS[joint])
+    parent_angle = fma(properties_of(PARENT[joint]).inverse_inertia, limit_impulse, parent.angle)
+    child_angle = fma(-properties_of(joint + 1).inverse_inertia, limit_impulse, child.angle)
+
+    point = _make_point_constraint(joint, parent_angle, child_angle)
+    linear_error = parent.centre - child.centre + (point.parent_arm - point.child_arm)
     # A position impulse moves a pose just as an impulse changes a velocity.
-    parent, child = Velocity(a.centre, parent_angle), Velocity(b.centre, child_angle)
-    parent, child = _apply(joint, pin, _times(pin.mass, apart), ZERO, parent, child)
-    settled = (dot(apart, apart) <= SLOP * SLOP) & (excess <= _ANGULAR_SLOP)
-    return Pose(parent.linear, parent.angular), Pose(child.linear, child.angular), settled
+    moved_parent, moved_child = _apply_impulse(
+        joint,
+        point,
+        _multiply(point.effective_mass, linear_error),
+        ZERO,
+        Velocity(parent.centre, parent_angle),
+        Velocity(child.centre, child_angle),
+    )
+    anchors_meet = dot(linear_error, linear_error) <= LINEAR_SLOP * LINEAR_SLOP
+    is_solved = anchors_meet & (angular_error <= _ANGULAR_SLOP)
+    return (
+        Pose(moved_parent.linear, moved_parent.angular),
+        Pose(moved_child.linear, moved_child.angular),
+        is_solved,
+    )
