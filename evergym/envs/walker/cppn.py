@@ -70,7 +70,8 @@ def _perturb_weights(node: Node, rng: np.random.Generator) -> Node:
     noise = rng.normal(0, _PERTURB_STD, len(weights))
     is_perturbed = rng.random(len(weights)) < _PERTURB_PROBABILITY
     perturbed = (np.array(weights) + noise * is_perturbed).clip(-_MAX_MAGNITUDE, _MAX_MAGNITUDE)
-    return activation, source, *perturbed.round(_DECIMALS).tolist()
+    input_weight, bias, output_weight = perturbed.round(_DECIMALS).tolist()
+    return activation, source, input_weight, bias, output_weight
 
 
 def _without_node(nodes: list[Node], number: int) -> list[Node]:
@@ -90,6 +91,7 @@ def _without_node(nodes: list[Node], number: int) -> list[Node]:
 
 def _random_node(num_earlier_nodes: int, rng: np.random.Generator) -> Node:
     weights = rng.normal(0, [_NEW_INPUT_STD, _NEW_INPUT_STD, _PERTURB_STD])
+    input_weight, bias, output_weight = weights.round(_DECIMALS).tolist()
     activation = rng.choice(list(_ACTIVATIONS)).item()
     source = int(rng.integers(num_earlier_nodes + 1))
-    return activation, source, *weights.round(_DECIMALS).tolist()
+    return activation, source, input_weight, bias, output_weight

@@ -4,8 +4,8 @@ import numpy as np
 
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import ONE, cross
-from evergym.compiled.simd import Real, Vec2, broadcast, f32, load, minimum, where
-from evergym.compiled.structs import data_pointer, set_bits
+from evergym.compiled.simd import Real, Vec2, broadcast, f32, first, load, minimum, where
+from evergym.compiled.structs import data_pointer
 from evergym.envs.walker.course import Course, boxes_between, edges_between
 
 NUM_RAYS = 10
@@ -37,7 +37,10 @@ def cast_rays(course: Course, origin: Vec2) -> Real:
         start = Vec2(course.x[edge], course.y[edge]) - origin
         end = Vec2(course.x[edge + 1], course.y[edge + 1]) - origin
         fractions = _clip_rays(fractions, rays, start, end)
-    for box in set_bits(boxes_between(course, origin.x, origin.x + RANGE)):
+    boxes = boxes_between(course, origin.x, origin.x + RANGE)
+    while boxes:
+        box = first(boxes)
+        boxes &= boxes - 1  # clears that box's bit
         # The rays point down and ahead, so they meet only a box's left side and top.
         top_left = Vec2(course.left[box], course.top[box]) - origin
         bottom_left = Vec2(top_left.x, course.bottom[box] - origin.y)
