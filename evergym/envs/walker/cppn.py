@@ -3,7 +3,7 @@
 The network maps x to a height, and grows as it mutates (Wang et al. 2020).
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import numpy as np
 from pydantic import Field
@@ -92,6 +92,6 @@ def _without_node(nodes: list[Node], number: int) -> list[Node]:
 def _random_node(num_earlier_nodes: int, rng: np.random.Generator) -> Node:
     weights = rng.normal(0, [_NEW_INPUT_STD, _NEW_INPUT_STD, _PERTURB_STD])
     input_weight, bias, output_weight = weights.round(_DECIMALS).tolist()
-    activation = rng.choice(list(_ACTIVATIONS)).item()
+    activation = cast(_Activation, str(rng.choice(list(_ACTIVATIONS))))
     source = int(rng.integers(num_earlier_nodes + 1))
     return activation, source, input_weight, bias, output_weight
