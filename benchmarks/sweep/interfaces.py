@@ -94,7 +94,7 @@ def stepper(env, case, warm=0, adapt=None):
 def against_bare(side, simulator, seconds=0.2):
     """Our rate and bare `mujoco.batch`'s, which repeats each step from the same state."""
     batch, totals = Batch(simulator.model, simulator.num_lanes, simulator.num_threads), np.zeros(3)
-    if hasattr(simulator, "senses"):
+    if hasattr(simulator, "creatures"):
         batch.bind("cfrc_ext")
     bare = timed(lambda: batch.step(nstep=5))
     bare()

@@ -28,7 +28,7 @@ HILLS = {"roughness": 1.7, "hidden": [56, 24]}
 WORK = [
     *((kind, "advance") for kind in (CompiledSimulator, MujocoSimulator)),
     *((kind, "train") for kind in (PPO, RecurrentPPO)),
-    (Rollout, "_play"),
+    (Rollout, "_run_loop"),
     (Curiosity, "_on_rollout_end"),
     (MetaLearner, "_update"),
     (DynamicProgramming, "_solve"),

@@ -168,13 +168,13 @@ def _reduction(combine: Emitter, wide: Wide) -> Any:
 
 
 @intrinsic
-def lowest(_: Any, wide: Any) -> Any:
+def min_element(_: Any, wide: Any) -> Any:
     """Return the smallest element of a wide number."""
     return _reduction(_emit_minimum, wide)
 
 
 @intrinsic
-def highest(_: Any, wide: Any) -> Any:
+def max_element(_: Any, wide: Any) -> Any:
     """Return the largest element of a wide number."""
     return _reduction(_emit_maximum, wide)
 
@@ -186,7 +186,7 @@ def _emit_bitmask(builder: Any, booleans: Any) -> Any:
 
 
 @intrinsic
-def bits(_: Any, mask: Any) -> Any:
+def bitmask(_: Any, mask: Any) -> Any:
     """Return a comparison's results as the bits of an integer, which is nonzero if any is true."""
 
     def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -209,7 +209,7 @@ def first(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
-def pick(_: Any, wide: Any, index: Any) -> Any:
+def element_at(_: Any, wide: Any, index: Any) -> Any:
     """Return one element of a wide number, or of a wide `Vec2`."""
     is_vec2 = is_named_tuple(wide)
     result_type = types.NamedUniTuple(types.float32, 2, Vec2) if is_vec2 else types.float32

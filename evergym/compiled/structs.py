@@ -174,19 +174,19 @@ def _stack_array(item_type: types.Type, length: Any, argument_types: list[types.
 
 
 @intrinsic(prefer_literal=True)
-def integers(_: Any, length: Any) -> Any:
+def stack_ints(_: Any, length: Any) -> Any:
     """Return room on the stack for `length` int64 values."""
     return _stack_array(types.int64, length, [length])
 
 
 @intrinsic(prefer_literal=True)
-def floats(_: Any, length: Any) -> Any:
+def stack_floats(_: Any, length: Any) -> Any:
     """Return room on the stack for `length` float32 values."""
     return _stack_array(types.float32, length, [length])
 
 
 @intrinsic(prefer_literal=True)
-def local(_: Any, cls: Any, length: Any) -> Any:
+def stack_structs(_: Any, cls: Any, length: Any) -> Any:
     """Return room on the stack for `length` structs of the class `cls`."""
     ref = cls.instance_type
     num_bytes = ref.struct.dtype.itemsize * length.literal_value
@@ -203,7 +203,7 @@ def local(_: Any, cls: Any, length: Any) -> Any:
 def slots(_: Any, cls: Any, length: Any, like: Any) -> Any:
     """Return room on the stack for named tuples of wide numbers, to fill one lane at a time.
 
-    `put`, `take` and `clear` work on these slots.
+    `write_lane`, `read_lane` and `clear` work on these slots.
 
     Args:
         cls: The class of the named tuple.
@@ -248,7 +248,7 @@ def _load_fields(context: Any, builder: Any, pointers: Any, value_type: Any) -> 
 
 
 @intrinsic
-def put(_: Any, pointer: Any, index: Any, lane: Any, value: Any) -> Any:
+def write_lane(_: Any, pointer: Any, index: Any, lane: Any, value: Any) -> Any:
     """Write a named tuple of float32 values to one lane of the slot `pointer[index]`."""
     slot_type = pointer.dtype
     value_type = numba_type_of(slot_type.instance_class)
@@ -262,7 +262,7 @@ def put(_: Any, pointer: Any, index: Any, lane: Any, value: Any) -> Any:
 
 
 @intrinsic
-def take(_: Any, pointer: Any, index: Any, lane: Any) -> Any:
+def read_lane(_: Any, pointer: Any, index: Any, lane: Any) -> Any:
     """Return one lane of the slot `pointer[index]`, as a named tuple of float32 values."""
     slot_type = pointer.dtype
     value_type = numba_type_of(slot_type.instance_class)

@@ -16,7 +16,7 @@ import numpy as np
 
 from evergym.compiled.jit import inline, kernel, routine
 from evergym.compiled.maths import tanh, uniform
-from evergym.compiled.simd import Real, bits, broadcast, clamp, fma, load, maximum, store
+from evergym.compiled.simd import Real, bitmask, broadcast, clamp, fma, load, maximum, store
 from evergym.compiled.structs import (
     Bits64,
     Long,
@@ -108,7 +108,7 @@ def nonzero_mask(x: list[float], start: int, stop: int) -> int:
     It covers PADDING entries, or fewer if `stop` comes first.
     """
     if stop - start >= PADDING:
-        return ~bits(load(x, start, PADDING) == 0) & _FULL_MASK
+        return ~bitmask(load(x, start, PADDING) == 0) & _FULL_MASK
     mask = 0
     for index in range(stop - start):
         mask |= int(x[start + index] != 0) << index

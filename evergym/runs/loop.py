@@ -99,6 +99,7 @@ class Checkpointer:
         self.saved_at = time.monotonic()
 
     def close(self) -> None:
+        """Close the TensorBoard log."""
         if self._event_log is not None:
             self._event_log.close()
 

@@ -41,7 +41,7 @@ def space_to_json(space: Space[Any]) -> dict[str, Any]:
 
 
 def space_from_json(data: dict[str, Any]) -> Space[Any]:
-    """Build the space that `space_to_json` described. Raises `KeyError` for an unknown class of space."""
+    """Build the space that `space_to_json` described. An unknown kind raises `KeyError`."""
     match data["kind"]:
         case "Box":
             dtype = data["dtype"]

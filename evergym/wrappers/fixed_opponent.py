@@ -174,7 +174,7 @@ class FixedOpponent(Wrapper):
         policy = self.library[name]
         if name not in self._views:
             self._views[name] = self.inner.view_for(self._opponent_key, policy.network)
-        self._opponents.seat(lane, policy, self._views[name])
+        self._opponents.set_policy(lane, policy, self._views[name])
 
     def _install_all_opponents(self) -> None:
         for lane in range(len(self._opponent_names)):

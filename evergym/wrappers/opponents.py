@@ -89,7 +89,7 @@ class Opponents:
         self._policies[lane] = None
         self._structs[lane] = 0, 0, 0, name == "random"
 
-    def seat(self, lane: int, policy: Policy, player_view: PlayerView) -> None:
+    def set_policy(self, lane: int, policy: Policy, player_view: PlayerView) -> None:
         """Make a policy a lane's opponent. It observes the game through `player_view`."""
         if policy is self._policies[lane]:
             return

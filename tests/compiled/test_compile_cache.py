@@ -172,10 +172,10 @@ def test_a_constant_that_was_patched_for_a_while_does_not_reach_the_next_start(p
 def test_the_sumo_rules_depend_on_the_creatures_timestep(monkeypatch):
     from evergym.envs.sumo import rules
 
-    before = Fingerprint(rules.judge.py_func, ()).digest
-    assert Fingerprint(rules.judge.py_func, ()).digest == before
+    before = Fingerprint(rules.compute_rewards.py_func, ()).digest
+    assert Fingerprint(rules.compute_rewards.py_func, ()).digest == before
     monkeypatch.setattr(rules, "TIMESTEP", 0.02)
-    assert Fingerprint(rules.judge.py_func, ()).digest != before
+    assert Fingerprint(rules.compute_rewards.py_func, ()).digest != before
 
 
 def test_each_tuple_of_argument_types_has_its_own_code(plugin):

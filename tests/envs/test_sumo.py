@@ -318,7 +318,7 @@ def test_each_lanes_opponent_acts_as_its_policy_predicts(dtype):
                 observation_space, action_space, [6 + 20 * step], lstm=None if step == 1 else 0
             )
             policies[step] = evergym.Policy(network, rng.normal(size=network.num_weights))
-            opponents.seat(step, policies[step], view)
+            opponents.set_policy(step, policies[step], view)
         view.observations[...], orders = rng.normal(size=(4, 5)), rng.integers(2, size=4)
         actions = opponents.act(orders)
         for lane in filter(orders.item, policies):

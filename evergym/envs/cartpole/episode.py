@@ -10,7 +10,7 @@ import numpy as np
 
 from evergym.compiled.jit import inline, kernel
 from evergym.compiled.maths import ZERO, normal, random_bits
-from evergym.compiled.simd import bits, clamp, fma, where
+from evergym.compiled.simd import bitmask, clamp, fma, where
 from evergym.compiled.simulator import BLOCK, Lanes, count_step
 from evergym.compiled.structs import Byte, offset_by, set_bits, view
 from evergym.core.simulator import RESET, STEP
@@ -71,7 +71,7 @@ def _step_block(lanes: Lanes, first_lane: int, num_lanes: int) -> None:
         _initialise_episode(lanes, first_lane + slot, block, slot)
 
     read_sensors(block)
-    noisy = bits(load_column(block.sensor_noise) > ZERO)
+    noisy = bitmask(load_column(block.sensor_noise) > ZERO)
     for slot in set_bits(noisy & active):
         read_noisy_sensors(block, slot, random_bits(lanes.streams, first_lane + slot))
 

@@ -3,7 +3,7 @@
 import math
 
 from evergym.compiled.jit import inline, routine
-from evergym.compiled.simd import bits, f32
+from evergym.compiled.simd import bitmask, f32
 from evergym.envs.cartpole.dynamics import State
 from evergym.envs.cartpole.state import ANGLE_1, GRUAU_WINDOW, SPIN_1, VELOCITY, Block, X
 from evergym.envs.cartpole.task import GRUAU_STEPS
@@ -24,7 +24,7 @@ def lanes_past_limits(state: State) -> int:
     """Return a bit mask of the lanes whose cart has left the track, or with a fallen pole."""
     upright = (abs(state.angle_1) <= ANGLE_LIMIT) & (abs(state.angle_2) <= ANGLE_LIMIT)
     on_track = abs(state.x) <= TRACK_LIMIT
-    return ~bits(upright & on_track)
+    return ~bitmask(upright & on_track)
 
 
 @routine

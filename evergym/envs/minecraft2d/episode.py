@@ -7,7 +7,7 @@ import numpy as np
 from evergym.compiled.jit import inline, kernel
 from evergym.compiled.maths import random_bits
 from evergym.compiled.simulator import Lanes, count_step
-from evergym.compiled.structs import Bits64, Struct, local, offset_by, view
+from evergym.compiled.structs import Bits64, Struct, offset_by, stack_structs, view
 from evergym.core.simulator import HOLD, RESET
 from evergym.envs.minecraft2d.dynamics import apply_action
 from evergym.envs.minecraft2d.observation import (
@@ -64,7 +64,7 @@ def _step_lane(lanes: Lanes, lane: int) -> None:
 @inline
 def _initialise_episode(world: World, task: TaskRecord, drawn_seed: Bits64) -> None:
     """Generate a world from the task's layout seed, or from `drawn_seed` if it has none."""
-    stream = local(_RandomStream, 1).state
+    stream = stack_structs(_RandomStream, 1).state
     stream[0] = task.layout_seed if task.has_fixed_layout else drawn_seed
     generate_world(world, task, stream, _UNLIMITED_TRIES)
     world.level = 0

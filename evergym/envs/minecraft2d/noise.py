@@ -13,7 +13,7 @@ import numpy as np
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import normal, random_bits
 from evergym.compiled.simd import Real, broadcast, fma, load, store
-from evergym.compiled.structs import Bits64, Struct, data_pointer, floats, offset_by
+from evergym.compiled.structs import Bits64, Struct, data_pointer, offset_by, stack_floats
 from evergym.envs.minecraft2d.task import MAX_SIZE
 
 CHUNK = 16
@@ -130,7 +130,7 @@ def _draw_row_of_knots(field: NoiseField, field_id: int, size: int, stream: list
     """Draw a field's next row of knots, and interpolate it across a world of this size."""
     num_chunks = (size + CHUNK - 1) // CHUNK
     num_knots = _FIRST_KNOT_ACROSS[field_id, num_chunks * CHUNK - 1] + _SUPPORT
-    knots = floats(_MAX_KNOTS_PER_ROW)
+    knots = stack_floats(_MAX_KNOTS_PER_ROW)
     for start in range(0, num_knots, _NORMALS_PER_WORD):
         word = random_bits(stream, 0)
         for index in range(_NORMALS_PER_WORD):

@@ -5,7 +5,7 @@ level follows, one-hot, and then the share of the clock that is left.
 """
 
 from evergym.compiled.jit import inline
-from evergym.compiled.structs import integers, offset_by, prefetch
+from evergym.compiled.structs import offset_by, prefetch, stack_ints
 from evergym.envs.minecraft2d.state import World, row_stride
 from evergym.envs.minecraft2d.task import MAX_VIEW
 from evergym.envs.minecraft2d.tiles import GRASS, TILES, TOP_LEVEL
@@ -40,7 +40,7 @@ def write_observation(world: World, view: int, observation: list[float]) -> None
 
     area = view * view
     player_y, player_x = divmod(world.place, row_stride(world))
-    tiles = integers(MAX_VIEW)
+    tiles = stack_ints(MAX_VIEW)
     for y in range(view):
         read_row(world, player_y + y - view // 2, player_x - view // 2, view, tiles)
         for x in range(view):

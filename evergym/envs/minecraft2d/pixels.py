@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from evergym.compiled.jit import inline, kernel
-from evergym.compiled.structs import Byte, copy, data_pointer, integers, offset_by, view
+from evergym.compiled.structs import Byte, copy, data_pointer, offset_by, stack_ints, view
 from evergym.core.errors import EvergymError
 from evergym.core.simulator import HOLD, STEP
 from evergym.core.wrapper import Wrapper
@@ -86,7 +86,7 @@ def _paint_window(world: World, cells_across: int, output: list[Byte]) -> None:
     """Paint the window in the order of its bytes, one row of one sprite at a time."""
     centre = cells_across // 2
     player_y, player_x = divmod(world.place, row_stride(world))
-    sprites = integers(MAX_VIEW)
+    sprites = stack_ints(MAX_VIEW)
     for y in range(cells_across):
         read_row(world, player_y + y - centre, player_x - centre, cells_across, sprites)
         if y == centre:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from evergym.compiled.jit import inline, routine
-from evergym.compiled.structs import Byte, Short, Struct, local
+from evergym.compiled.structs import Byte, Short, Struct, stack_structs
 from evergym.envs.minecraft2d.state import MAX_CELLS, World, move_offsets, row_stride
 from evergym.envs.minecraft2d.tiles import DIAMOND, LOG, WATER
 
@@ -29,7 +29,7 @@ def is_solvable(world: World) -> bool:
 @routine
 def _find_nearest(world: World, start: int, resource: int) -> int:
     """Return the nearest cell with a resource, for a player who needs it next, or `_NOWHERE`."""
-    search = local(_Search, 1)
+    search = stack_structs(_Search, 1)
     num_cells = row_stride(world) * row_stride(world)
     for cell in range(num_cells):
         tile = world.tiles[cell]

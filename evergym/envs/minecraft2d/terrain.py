@@ -5,7 +5,7 @@ import numpy as np
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import random_bits, tanh, uniform
 from evergym.compiled.simd import Real, f32, fma, load, sqrt, store, where
-from evergym.compiled.structs import Bits64, data_pointer, floats, local, offset_by
+from evergym.compiled.structs import Bits64, data_pointer, offset_by, stack_floats, stack_structs
 from evergym.envs.minecraft2d import noise
 from evergym.envs.minecraft2d.noise import CHUNK, NUM_FIELDS, NoiseField, noise_at, prepare_row
 from evergym.envs.minecraft2d.solvability import is_solvable
@@ -75,8 +75,8 @@ def _generate_meadow(world: World, stream: list[Bits64]) -> bool:
 def _generate_wild(world: World, task: TaskRecord, stream: list[Bits64]) -> bool:
     """Lay a landscape around the player, with one or two diamonds. Return whether it has any."""
     size = world.size
-    fields = local(NoiseField, NUM_FIELDS)
-    scratch = floats(CHUNK)
+    fields = stack_structs(NoiseField, NUM_FIELDS)
+    scratch = stack_floats(CHUNK)
     for y in range(size):
         prepare_row(fields, y, size, stream)
         row = offset_by(world.tiles, cell_at(world, y, 0))

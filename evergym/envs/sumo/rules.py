@@ -45,7 +45,7 @@ def bout_outcome(status: int, opponent_status: int) -> str:
 
 
 @kernel
-def judge(
+def compute_rewards(
     orders: np.ndarray,
     qpos: np.ndarray,
     ctrl: np.ndarray,

@@ -174,7 +174,7 @@ class SumoSimulator(MujocoSimulator, Game):
         torso_addresses = tuple(layout.torso_address for layout in self.layouts)
         motor_bounds = (0, self._player_1_first_motor, self.model.nu)
         return bind_arguments(
-            rules.judge,
+            rules.compute_rewards,
             self.orders,
             self.batch_arrays["qpos"],
             self.batch_arrays["ctrl"],

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from evergym.compiled.jit import inline
-from evergym.compiled.simd import bits, load
+from evergym.compiled.simd import bitmask, load
 from evergym.compiled.structs import Bits64, Double, Struct
 from evergym.envs.walker.dimensions import MAX_BOXES, NUM_POINTS, SEGMENT
 
@@ -46,7 +46,7 @@ def boxes_between(course: Course, left: float, right: float) -> int:
     """Return the boxes that reach into a span of x, as a bit mask."""
     lefts = load(course.left, 0, MAX_BOXES)
     rights = load(course.right, 0, MAX_BOXES)
-    return bits((lefts <= right) & (rights >= left))
+    return bitmask((lefts <= right) & (rights >= left))
 
 
 @inline

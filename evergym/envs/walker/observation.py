@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from evergym.compiled.jit import routine
-from evergym.compiled.simd import Vec2, clamp, f32, pick
+from evergym.compiled.simd import Vec2, clamp, element_at, f32
 from evergym.compiled.structs import Struct
 from evergym.envs.walker import body
 from evergym.envs.walker.body import FIRST_SHIN, HULL, NUM_JOINTS, PARENT
@@ -105,4 +105,4 @@ def observe(walker: Walker, hull_position: Vec2, observation: Observation) -> No
 
     fractions = cast_rays(walker.course, hull_position)
     for ray in range(NUM_RAYS):
-        observation.lidar[ray] = pick(fractions, ray)
+        observation.lidar[ray] = element_at(fractions, ray)

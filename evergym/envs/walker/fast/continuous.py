@@ -9,7 +9,7 @@ import numpy as np
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import ONE, ZERO, cos_sin
 from evergym.compiled.simd import f32, maximum
-from evergym.compiled.structs import clear, integers, slots
+from evergym.compiled.structs import clear, slots, stack_ints
 from evergym.envs.walker.body import VELOCITY_ITERATIONS
 from evergym.envs.walker.fast import broadphase, contacts, narrowphase
 from evergym.envs.walker.fast.contacts import ContactConstraint
@@ -103,7 +103,7 @@ def _sub_step(
         sweep_start: When the part's sweep began: 0, or the time of its last impact.
     """
     part = walker.parts[part_index]
-    touching = integers(MAX_TOUCHING)
+    touching = stack_ints(MAX_TOUCHING)
     num_touching = 0
     pose = pose_at(part, (impact_time - sweep_start) / (ONE - sweep_start))
     transform = Transform(pose.centre, cos_sin(pose.angle))

@@ -9,7 +9,16 @@ import numpy as np
 
 from evergym.compiled.jit import inline
 from evergym.compiled.maths import HUGE, dot, rotate
-from evergym.compiled.simd import Vec2, broadcast, f32, first, highest, load, lowest, minimum
+from evergym.compiled.simd import (
+    Vec2,
+    broadcast,
+    f32,
+    first,
+    load,
+    max_element,
+    min_element,
+    minimum,
+)
 from evergym.compiled.structs import data_pointer
 from evergym.envs.walker.body import LOCAL_CENTRE, VERTICES
 from evergym.envs.walker.state import AABB, Shape, Transform
@@ -84,8 +93,8 @@ def world_polygon(part_index: int, transform: Transform) -> Polygon:
 def compute_aabb(part_index: int, transform: Transform) -> AABB:
     """Return the bounding box of a part and its skin."""
     x, y = world_polygon(part_index, transform).vertices
-    low = Vec2(lowest(x), lowest(y)) - POLYGON_RADIUS
-    high = Vec2(highest(x), highest(y)) + POLYGON_RADIUS
+    low = Vec2(min_element(x), min_element(y)) - POLYGON_RADIUS
+    high = Vec2(max_element(x), max_element(y)) + POLYGON_RADIUS
     return AABB(low, high)
 
 
@@ -105,11 +114,11 @@ def find_max_separation(shape: Shape, polygon: Polygon) -> MaxSeparation:
     part_separations = broadcast(HUGE, polygon.vertices.x)  # one for each of the part's faces
     for index in range(shape.count):  # of a corner, and of the face that starts there
         offsets = shape.corners[index] - polygon.vertices
-        separation = -highest(dot(offsets, shape.normals[index]))
+        separation = -max_element(dot(offsets, shape.normals[index]))
         if separation > ground_separation:
             ground_separation = separation
             ground_face = index
         part_separations = minimum(part_separations, dot(offsets, polygon.normals))
-    part_separation = highest(part_separations)
+    part_separation = max_element(part_separations)
     part_face = first(part_separations == part_separation)
     return MaxSeparation(ground_separation, ground_face, part_separation, part_face)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import ONE, ZERO, cos_sin
-from evergym.compiled.simd import Real, Vec2, bits, broadcast, f32, maximum, where
-from evergym.compiled.structs import clear, integers, put, slots, take
+from evergym.compiled.simd import Real, Vec2, bitmask, broadcast, f32, maximum, where
+from evergym.compiled.structs import clear, read_lane, slots, stack_ints, write_lane
 from evergym.envs.walker.body import (
     GRAVITY,
     NUM_JOINTS,
@@ -75,7 +75,7 @@ def _assign_slots(islands: _Islands, walkers: list[Walker], lanes: list[int], co
     Different parts' contacts do not interact. Their slots are interleaved, so that their work
     overlaps in the CPU.
     """
-    max_touching = integers(NUM_PARTS)
+    max_touching = stack_ints(NUM_PARTS)
     for part in range(NUM_PARTS):
         max_touching[part] = 0
         for column in range(count):
@@ -100,19 +100,19 @@ def _gather(islands: _Islands, column: int, walker: Walker) -> None:
     """Copy a walker into one column of the block."""
     for part_index in range(NUM_PARTS):
         part = walker.parts[part_index]
-        put(islands.poses, part_index, column, part.pose)
-        put(islands.rotations, part_index, column, part.rotation)
-        put(islands.velocities, part_index, column, part.velocity)
+        write_lane(islands.poses, part_index, column, part.pose)
+        write_lane(islands.rotations, part_index, column, part.rotation)
+        write_lane(islands.velocities, part_index, column, part.velocity)
         for rank in range(part.touching):
             contact = part.contacts[part.touched[rank]]
             slot = islands.slot_of_contact[part_index * MAX_TOUCHING + rank]
-            put(islands.manifolds, slot, column, contact.manifold)
-            put(islands.contact_impulses, slot, column, contact.impulse)
+            write_lane(islands.manifolds, slot, column, contact.manifold)
+            write_lane(islands.contact_impulses, slot, column, contact.impulse)
             islands.points_in_slot[slot] = max(islands.points_in_slot[slot], contact.points)
     for joint_index in range(NUM_JOINTS):
         joint = walker.joints[joint_index]
-        put(islands.joint_states, joint_index, column, _JointState(joint.motor, joint.stop))
-        put(islands.joint_impulses, joint_index, column, joint.impulse)
+        write_lane(islands.joint_states, joint_index, column, _JointState(joint.motor, joint.stop))
+        write_lane(islands.joint_impulses, joint_index, column, joint.impulse)
 
 
 @inline
@@ -120,18 +120,20 @@ def _scatter(islands: _Islands, column: int, walker: Walker) -> None:
     """Copy one column of the block back into its walker."""
     for part_index in range(NUM_PARTS):
         part = walker.parts[part_index]
-        pose = take(islands.poses, part_index, column)
-        rotation = take(islands.rotations, part_index, column)
+        pose = read_lane(islands.poses, part_index, column)
+        rotation = read_lane(islands.rotations, part_index, column)
         part.pose = pose
         part.rotation = rotation
-        part.velocity = take(islands.velocities, part_index, column)
+        part.velocity = read_lane(islands.velocities, part_index, column)
         for rank in range(part.touching):
             slot = islands.slot_of_contact[part_index * MAX_TOUCHING + rank]
-            part.contacts[part.touched[rank]].impulse = take(islands.contact_impulses, slot, column)
+            part.contacts[part.touched[rank]].impulse = read_lane(
+                islands.contact_impulses, slot, column
+            )
     for joint_index in range(NUM_JOINTS):
         joint = walker.joints[joint_index]
-        joint.stop = take(islands.joint_states, joint_index, column).limit_state
-        joint.impulse = take(islands.joint_impulses, joint_index, column)
+        joint.stop = read_lane(islands.joint_states, joint_index, column).limit_state
+        joint.impulse = read_lane(islands.joint_impulses, joint_index, column)
 
 
 @inline
@@ -267,12 +269,12 @@ def _solve_positions(islands: _Islands, num_slots: int, iterations: int, like: R
         for part in range(NUM_PARTS):
             islands.poses[part] = where(settled > 0, islands.poses[part], poses[part])
         settled = where(is_solved, ONE, settled)
-        if not bits(settled == 0):
+        if not bitmask(settled == 0):
             break
 
     for part in range(NUM_PARTS):
         islands.rotations[part] = cos_sin(islands.poses[part].angle)
-    return int(bits(settled > 0))
+    return int(bitmask(settled > 0))
 
 
 @routine
@@ -301,9 +303,9 @@ def solve(
         joint_impulses=slots(JointImpulse, NUM_JOINTS, like),
         manifolds=slots(Manifold, _MAX_SLOTS, like),
         contact_impulses=slots(ContactImpulse, _MAX_SLOTS, like),
-        slot_of_contact=integers(_MAX_SLOTS),
-        part_of_slot=integers(_MAX_SLOTS),
-        points_in_slot=integers(_MAX_SLOTS),
+        slot_of_contact=stack_ints(_MAX_SLOTS),
+        part_of_slot=stack_ints(_MAX_SLOTS),
+        points_in_slot=stack_ints(_MAX_SLOTS),
     )
     num_slots = _assign_slots(islands, walkers, lanes, count)
     for column in range(width):  # spare columns repeat the last walker, so they add no work

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import HUGE, ZERO, dot, unrotate
-from evergym.compiled.simd import Vec2, f32, first, fma, lowest, pick, where
+from evergym.compiled.simd import Vec2, element_at, f32, first, fma, min_element, where
 from evergym.envs.walker.body import HULL
 from evergym.envs.walker.fast.geometry import (
     NUM_VERTICES,
@@ -103,9 +103,9 @@ def _reference_on_part(
     reference = _ReferenceFace(
         start_index=index,
         end_index=(index + 1) % NUM_VERTICES[part_index],
-        start=pick(polygon.vertices, index),
-        end=pick(polygon.vertices, index + 1),  # the padding repeats the first vertex
-        normal=pick(polygon.normals, index),
+        start=element_at(polygon.vertices, index),
+        end=element_at(polygon.vertices, index + 1),  # the padding repeats the first vertex
+        normal=element_at(polygon.normals, index),
     )
     index_a = _find_incident_face(shape, reference.normal)
     index_b = (index_a + 1) & (shape.count - 1)  # the count is 2 or 4
@@ -129,13 +129,13 @@ def _reference_on_ground(
         index, end_index, shape.corners[index], shape.corners[end_index], shape.normals[index]
     )
     alignments = dot(polygon.normals, reference.normal)
-    index_a = first(alignments == lowest(alignments))
+    index_a = first(alignments == min_element(alignments))
     index_b = (index_a + 1) % NUM_VERTICES[part_index]
     ground_feature = 0 if shape.count == 2 else index
     id_a = _contact_id(ground_feature, index_a, ground_is_face=True)
     id_b = _contact_id(ground_feature, index_b, ground_is_face=True)
-    a = _ClipVertex(pick(polygon.vertices, index_a), id_a)
-    b = _ClipVertex(pick(polygon.vertices, index_b), id_b)
+    a = _ClipVertex(element_at(polygon.vertices, index_a), id_a)
+    b = _ClipVertex(element_at(polygon.vertices, index_b), id_b)
     return reference, a, b
 
 
@@ -184,8 +184,8 @@ def _compute_manifold(contact: Contact, part_index: int, transform: Transform) -
 
     # Whatever belongs to the part is stored in the part's frame.
     if on_part:
-        normal = pick(local_polygon(part_index).normals, reference.start_index)
-        plane_point = pick(local_polygon(part_index).vertices, reference.start_index)
+        normal = element_at(local_polygon(part_index).normals, reference.start_index)
+        plane_point = element_at(local_polygon(part_index).vertices, reference.start_index)
         point1 = a.position
         point2 = b.position
     else:

@@ -6,7 +6,7 @@ from evergym.compiled.jit import inline
 from evergym.compiled.maths import ZERO, dot
 from evergym.compiled.simd import Vec2, f32, load
 from evergym.compiled.simulator import BLOCK, CHUNK, Lanes
-from evergym.compiled.structs import data_pointer, integers, offset_by, view
+from evergym.compiled.structs import data_pointer, offset_by, stack_ints, view
 from evergym.core.simulator import HOLD, RESET
 from evergym.envs.walker import body
 from evergym.envs.walker.body import NUM_JOINTS, NUM_PARTS
@@ -124,8 +124,8 @@ def step_chunk(lanes: Lanes, start: int, stop: int) -> None:
 
     # A block must solve every contact that any of its walkers has. So the lanes are kept sorted by
     # their pattern of contacts, which puts like walkers into the same block.
-    active_lanes = integers(CHUNK)
-    patterns = integers(CHUNK)
+    active_lanes = stack_ints(CHUNK)
+    patterns = stack_ints(CHUNK)
     num_active = 0
     for lane in range(start, stop):
         if lanes.orders[lane] == HOLD:
@@ -150,7 +150,7 @@ def step_chunk(lanes: Lanes, start: int, stop: int) -> None:
     _solve_in_blocks(walkers, active_lanes, num_active, resume=False)
 
     # The walkers whose positions have not converged are regrouped, and only they go on.
-    unsettled_lanes = integers(CHUNK)
+    unsettled_lanes = stack_ints(CHUNK)
     num_unsettled = 0
     for position in range(num_active):
         # Every lane is written, and only the unsettled are counted: this needs no branch.

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 from evergym.compiled.jit import inline, routine
 from evergym.compiled.maths import HALF, HUGE, ONE, ZERO, cos_sin, dot, rotate, unrotate
-from evergym.compiled.simd import Real, Vec2, f32, first, fma, lowest, minimum, pick, sqrt
+from evergym.compiled.simd import (
+    Real,
+    Vec2,
+    element_at,
+    f32,
+    first,
+    fma,
+    min_element,
+    minimum,
+    sqrt,
+)
 from evergym.envs.walker.fast.geometry import (
     BOUNDING_RADIUS,
     LINEAR_SLOP,
@@ -77,7 +87,9 @@ def _find_separating_axis(
     if part_separation > distance:
         vertices, normals = local_polygon(part_index)
         distance = part_separation
-        axis = _SeparatingAxis(True, pick(normals, part_face), pick(vertices, part_face))
+        axis = _SeparatingAxis(
+            True, element_at(normals, part_face), element_at(vertices, part_face)
+        )
 
     # Find the closest pair of a corner of the ground and a vertex of the part.
     min_squared_distance = HUGE
@@ -86,17 +98,17 @@ def _find_separating_axis(
     for index in range(shape.count):
         offsets = polygon.vertices - shape.corners[index]
         squared_distances = dot(offsets, offsets)
-        if lowest(squared_distances) < min_squared_distance:
-            min_squared_distance = lowest(squared_distances)
+        if min_element(squared_distances) < min_squared_distance:
+            min_squared_distance = min_element(squared_distances)
             corner = shape.corners[index]
-            corner_to_vertex = pick(offsets, first(squared_distances == min_squared_distance))
+            corner_to_vertex = element_at(offsets, first(squared_distances == min_squared_distance))
 
     # Measure the separation of the whole shapes along the line between that pair.
     normal = corner_to_vertex * (ONE / sqrt(min_squared_distance))
     ground_extent = ZERO
     for index in range(shape.count):
         ground_extent = max(ground_extent, dot(shape.corners[index] - corner, normal))
-    separation = lowest(dot(polygon.vertices - corner, normal)) - ground_extent
+    separation = min_element(dot(polygon.vertices - corner, normal)) - ground_extent
     if separation > distance:
         return separation, _SeparatingAxis(False, normal, corner)
     return distance, axis
@@ -113,7 +125,7 @@ def _find_deepest_vertex(
     if not axis.on_part:
         vertices = local_polygon(part_index).vertices
         heights = dot(vertices, unrotate(transform.rotation, axis.normal))
-        return pick(vertices, first(heights == lowest(heights)))
+        return element_at(vertices, first(heights == min_element(heights)))
     normal = rotate(transform.rotation, axis.normal)
     deepest = shape.corners[0]
     for index in range(1, shape.count):
@@ -173,7 +185,7 @@ def may_hit(shape: Shape, part: Part, part_index: int) -> bool:
         normal = shape.normals[index]
         start_heights = dot(start.vertices - corner, normal)
         end_heights = dot(end.vertices - corner, normal)
-        clearance = max(clearance, lowest(minimum(start_heights, end_heights)))
+        clearance = max(clearance, min_element(minimum(start_heights, end_heights)))
     return clearance <= _MAX_TARGET + _ROUNDING_MARGIN + sagitta
 
 
