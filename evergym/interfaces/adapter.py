@@ -1,6 +1,9 @@
 """Any Gymnasium environment as a simulator, with one environment in each lane."""
 
+import secrets
 import warnings
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn, override
 
 import gymnasium as gym
@@ -14,7 +17,12 @@ from evergym.core.errors import EvergymError
 from evergym.core.simulator import HOLD, RESET, STEP, Simulator
 from evergym.core.spaces import flatten_observations, is_numeric
 from evergym.core.task import Task
-from evergym.interfaces.global_random import LaneGenerators, preserving_global_generators
+from evergym.interfaces.global_random import (
+    LaneGenerators,
+    UnusedGenerators,
+    may_use_global_generators,
+    preserving_global_generators,
+)
 from evergym.interfaces.seeds import SEED_RANGE
 
 
@@ -72,7 +80,14 @@ class GymnasiumSimulator(Simulator):
         super().__init__(num_lanes, task)
         self._spec = spec
         self._make_arguments = {"max_episode_steps": max_steps or -1, **options}
-        self._generators = [LaneGenerators() for _ in range(num_lanes)]
+        self._generators: Sequence[LaneGenerators | UnusedGenerators]
+        self._preserving_generators: Callable[[], AbstractContextManager[None]]
+        if may_use_global_generators(spec):
+            self._generators = [LaneGenerators() for _ in range(num_lanes)]
+            self._preserving_generators = preserving_global_generators
+        else:
+            self._generators = [UnusedGenerators()] * num_lanes
+            self._preserving_generators = nullcontext
         self.envs = self._make_envs()
         first_env = self.envs[0]
         self.observation_space = _numeric_entries(first_env.observation_space, spec.id)
@@ -91,7 +106,7 @@ class GymnasiumSimulator(Simulator):
 
     def _make_envs(self) -> list[gym.Env[Any, Any]]:
         envs = []
-        with preserving_global_generators():
+        with self._preserving_generators():
             for generators in self._generators:
                 # What a constructor draws, such as a maze, must be the same in every lane and run.
                 generators.seed(0)
@@ -100,7 +115,7 @@ class GymnasiumSimulator(Simulator):
                         env = gym.make(self._spec, **self._make_arguments, disable_env_checker=True)
                 except (gym.error.Error, TypeError) as error:
                     raise EvergymError(f"cannot make {self._spec.id}: {error}") from None
-                generators.seed(int(np.random.default_rng().integers(SEED_RANGE)))
+                generators.seed(secrets.randbelow(SEED_RANGE))
                 envs.append(env)
         return envs
 
@@ -154,7 +169,7 @@ class GymnasiumSimulator(Simulator):
     def advance(self, orders: np.ndarray, actions: Any) -> None:
         if actions is not None:
             actions = cast_actions(self.action_space, actions)
-        with preserving_global_generators():
+        with self._preserving_generators():
             for lane, order in enumerate(orders.tolist()):
                 if order == HOLD:
                     continue

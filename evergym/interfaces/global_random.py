@@ -2,13 +2,22 @@
 
 Many environments draw from these and not from `self.np_random`. With a copy for each lane, an
 episode still depends on its seed alone, and the user's own random numbers are not disturbed.
+Swapping the copies takes about as long as a step of CartPole, so Gymnasium's own environments,
+which never draw from the global generators, go without.
 """
 
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+
+def may_use_global_generators(spec: EnvSpec) -> bool:
+    """Return False only for one of Gymnasium's own environments, with no added wrappers."""
+    is_gymnasiums = str(spec.entry_point).startswith("gymnasium.envs.")
+    return not is_gymnasiums or bool(spec.additional_wrappers)
 
 
 @contextmanager
@@ -55,3 +64,10 @@ class LaneGenerators:
         # Reading the state takes longer than a step of CartPole. One draw shows whether it moved.
         if random.random() != self._next_draw:
             self._save_python_state(random.getstate())
+
+
+class UnusedGenerators(nullcontext[None]):
+    """Stands in for `LaneGenerators` where the environment never draws from them."""
+
+    def seed(self, seed: int) -> None:
+        """Do nothing."""

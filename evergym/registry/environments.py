@@ -22,7 +22,7 @@ from evergym.core.simulator import Simulator
 from evergym.core.task import Task
 from evergym.interfaces.adapter import GymnasiumSimulator
 from evergym.registry import plugins
-from evergym.registry.step_limits import resolve_step_limit
+from evergym.registry.step_limits import allow_for_drift, resolve_step_limit
 from evergym.registry.wrapper_text import parse_wrapper
 
 Wrap = str | Callable[[Simulator], Simulator]
@@ -129,7 +129,7 @@ def environment(
             opponent_bundle = _body_bundle(env_id, game_options, 1 - game_options.player)
             build = functools.partial(_build_game, build, opponent_bundle)
 
-    return Environment(
+    env = Environment(
         id=env_id,
         build=build,
         task=task,
@@ -140,6 +140,7 @@ def environment(
         reward_threshold=gym.spec(env_id).reward_threshold,
         bundle=bundle,
     )
+    return allow_for_drift(env) if max_episode_steps is None else env
 
 
 def game_environment(name: str, **arguments: Any) -> Environment:

@@ -5,10 +5,13 @@ does, and a trial may ask for longer episodes. Unless the user gives a limit, ne
 """
 
 from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
 
+from evergym.core.environment import Environment
 from evergym.core.limits import checked_count
 from evergym.core.task import Task
 from evergym.registry.wrapper_specs import WrapperSpec
@@ -36,6 +39,15 @@ def default_step_limit(env_id: str, task: Task, wrappers: Sequence[Any]) -> int 
     if registered_limit is None:
         return None
     return max(registered_limit, task.episode_steps() or 0, _trial_steps(wrappers))
+
+
+def allow_for_drift(env: Environment) -> Environment:
+    """Raise an environment's default step limit, if a drift makes its task's episodes longer."""
+    if not (env.wrap and env.max_steps and env.task.episode_steps()):
+        return env
+    with closing(env.simulator()) as probe:
+        longest = getattr(probe, "longest_task_steps", 0)
+    return replace(env, max_steps=max(env.max_steps, longest))
 
 
 def _trial_steps(wrappers: Sequence[Any]) -> int:

@@ -70,6 +70,8 @@ class Drift(Wrapper):
         self._every = checked_count("every", every, MAX_EPISODES)
         self._restart = restart
         self.drift = _describe_drift(self._sequences, episodes, every, rounds)
+        self.longest_task_steps = 0
+        """Where tasks set their own length: the longest that the drift can lead to."""
         self._check_range(first_task)
         self._last_checked_task = first_task
 
@@ -106,6 +108,8 @@ class Drift(Wrapper):
                 }
                 for task in tasks:
                     self.inner.check_task(task)
+                    steps = task.episode_steps() or 0
+                    self.longest_task_steps = max(self.longest_task_steps, steps)
             except EvergymError as error:
                 raise EvergymError(f"the drift leaves the task's range: {error}") from None
 

@@ -25,14 +25,14 @@ SOURCES = {
 import numpy as np
 import cached_plugin.constants
 from evergym.compiled.jit import kernel
-from evergym.compiled.structs import local
+from evergym.compiled.structs import stack_structs
 from cached_plugin.callees import generic, scaled
 from cached_plugin.constants import OFFSET, TABLE
 from cached_plugin.structs import Cell
 
 @kernel
 def total(x):
-    cell = local(Cell, 1)
+    cell = stack_structs(Cell, 1)
     cell.value = 256 + 7
     others = cached_plugin.constants.BY_ATTRIBUTE + generic(x) + cell.value
     return scaled(x) + OFFSET + TABLE[1] + others

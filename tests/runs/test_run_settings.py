@@ -104,6 +104,16 @@ def test_a_long_bout_is_played_out_unless_a_limit_was_given():
     assert open_run(SUMO).preview(bout_steps=700).max_steps == 700
 
 
+def test_a_drift_towards_longer_bouts_is_played_out():
+    growing = "drift(bout_steps=linear(20, 520, 2))"
+    env = evergym.environment(SUMO, task={"opponent": "still"}, wrap=growing)
+    rollout = evergym.Rollout(env, threads=1)
+    network = evergym.Network(rollout.observation_space, rollout.action_space, ())
+    still = evergym.Policy(network, [0.0] * network.num_weights)
+    scores = rollout.run([evergym.Job(still, env.task, seed) for seed in (0, 1)])
+    assert scores.lengths.tolist() == [20, 520]
+
+
 def test_start_from_sets_the_network_over_the_preset_and_under_the_caller(monkeypatch):
     def settings_for(policy, settings):
         return {"hidden": policy.network.hidden, "sigma": 0.7}
