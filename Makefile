@@ -1,6 +1,9 @@
 # Each target first sets up what it needs in .venv, with the versions in constraints.txt.
 BIN := .venv/bin
 
+# uv installs no bytecode. If none could be written, each process would compile NumPy and torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint venv install install-dev
 
 demo: install
