@@ -8,6 +8,8 @@ from evergym.core.errors import EvergymError
 
 MAX_LANES = 65_536
 MAX_THREADS = 1024
+MAX_EPISODES = 10**9  # in a trial, or in a pass of a drift
+MAX_STEPS = 2**62  # steps are counted in 64-bit integers
 
 
 def checked_count(name: str, value: Any, most: int) -> int:

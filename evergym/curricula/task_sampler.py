@@ -1,7 +1,7 @@
 """The wrapper that gives each episode a task from a curriculum."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, override
+from typing import NamedTuple, override
 
 import numpy as np
 
@@ -48,11 +48,3 @@ class TaskSampler(Wrapper):
         if STEP in order_bytes:
             self._num_steps += 1
         self.inner.advance(orders, actions)
-
-    @override
-    def state(self) -> dict[str, Any] | None:
-        return self.inner.state()
-
-    @override
-    def restore(self, state: dict[str, Any]) -> None:
-        self.inner.restore(state)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, cast
 from pydantic import Field
 
 from evergym.core.errors import EvergymError
+from evergym.core.limits import MAX_STEPS
 from evergym.core.settings import Settings
 from evergym.core.task import Suite, Task
 from evergym.registry.environments import full_id, task_type
@@ -26,7 +27,7 @@ class SuiteFile(Settings):
     noun: ClassVar[str] = "key"
 
     env: str = Field(pattern="^[^:]*$")  # with a colon, Gymnasium would import a module
-    max_episode_steps: int = Field(ge=1, le=2**62)
+    max_episode_steps: int = Field(ge=1, le=MAX_STEPS)
     tests: dict[str, dict[str, Any]] = Field(min_length=1, max_length=_MAX_TESTS)
     format: int = FORMAT
 

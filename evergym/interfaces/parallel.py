@@ -11,10 +11,9 @@ from pettingzoo import ParallelEnv
 from evergym.core.actions import make_action_check
 from evergym.core.environment import Environment
 from evergym.core.game import PLAYERS
-from evergym.core.limits import checked_count
+from evergym.core.limits import MAX_STEPS, checked_count
 from evergym.core.spaces import copy_lane
 from evergym.interfaces.base import STEP_ONE_LANE, SingleInterface
-from evergym.wrappers.limits import MAX_STEPS
 
 
 def _by_player(first: Any, second: Any) -> dict[str, Any]:

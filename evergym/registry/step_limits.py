@@ -12,10 +12,9 @@ from typing import Any
 import gymnasium as gym
 
 from evergym.core.environment import Environment
-from evergym.core.limits import checked_count
+from evergym.core.limits import MAX_STEPS, checked_count
 from evergym.core.task import Task
 from evergym.registry.wrapper_specs import WrapperSpec
-from evergym.wrappers.limits import MAX_STEPS
 
 NO_LIMIT = -1
 """Gymnasium's `max_episode_steps` for no limit. None means the id's limit."""

@@ -18,7 +18,7 @@ from evergym.core.strategy import Strategy
 from evergym.core.traits import DriftSpec
 from evergym.rollout.strategy_loop import play_episodes
 
-MAX_EPISODES = 1_000_000
+MAX_PROTOCOL_EPISODES = 1_000_000
 DEFAULT_ROUNDS = 100  # the most of a long pass that is followed, unless more are asked for
 _MAX_LANES = 150  # passes that are played side by side
 
@@ -50,7 +50,7 @@ def pass_length(drift: DriftSpec, episodes: int | None) -> int:
     """Give the number of episodes to follow a drift for: `episodes`, or by default one pass."""
     if episodes is None:
         return min(drift.rounds, DEFAULT_ROUNDS) * drift.round
-    return checked_count("episodes", episodes, MAX_EPISODES)
+    return checked_count("episodes", episodes, MAX_PROTOCOL_EPISODES)
 
 
 def begin_pass(
@@ -99,11 +99,11 @@ def follow(
     drift = require_drift(drift_of(env), "the adaptation protocol")
     if not isinstance(strategy, Strategy):
         raise EvergymError(f"a strategy is an evergym.Strategy, not a {type(strategy).__name__}")
-    repeats = checked_count("repeats", repeats, MAX_EPISODES)
+    repeats = checked_count("repeats", repeats, MAX_PROTOCOL_EPISODES)
     episodes = pass_length(drift, episodes)
     num_passes = len(drift.sequences) * repeats
-    if num_passes * episodes > MAX_EPISODES:
-        raise EvergymError(f"the protocol plays at most {MAX_EPISODES:,} episodes")
+    if num_passes * episodes > MAX_PROTOCOL_EPISODES:
+        raise EvergymError(f"the protocol plays at most {MAX_PROTOCOL_EPISODES:,} episodes")
 
     rng = np.random.default_rng(seed)
     returns = np.zeros((num_passes, episodes))

@@ -13,13 +13,12 @@ from typing import Any, override
 import numpy as np
 
 from evergym.core.errors import EvergymError, unknown_name_error
-from evergym.core.limits import checked_count
+from evergym.core.limits import MAX_EPISODES, checked_count
 from evergym.core.seeding import next_generator, unseeded_streams
 from evergym.core.simulator import RESET, Simulator, lanes_with_order
 from evergym.core.task import Task
 from evergym.core.traits import DriftSpec
 from evergym.core.wrapper import Wrapper
-from evergym.wrappers.limits import MAX_EPISODES
 from evergym.wrappers.schedules import Schedule, as_schedule
 
 _SEED_SALT = 0x2545F4914F6CDD1D  # keeps the drift's random streams apart from the world's

@@ -12,8 +12,7 @@ from typing import Any, ClassVar, override
 import numpy as np
 
 from evergym.core.errors import EvergymError
-from evergym.core.limits import checked_count
-from evergym.wrappers.limits import MAX_EPISODES
+from evergym.core.limits import MAX_EPISODES, checked_count
 
 MAX_LISTED_VALUES = 20_000
 

@@ -6,11 +6,10 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from evergym.core.errors import EvergymError
-from evergym.core.limits import checked_count
+from evergym.core.limits import MAX_EPISODES, MAX_STEPS, checked_count
 from evergym.core.simulator import HOLD, RESET, STEP, Simulator
 from evergym.core.spaces import flatten_observations
 from evergym.core.wrapper import Wrapper
-from evergym.wrappers.limits import MAX_EPISODES, MAX_STEPS
 
 _MAX_REWARD = np.finfo(np.float32).max
 

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from evergym.core.algorithm import Agent, Algorithm
+from evergym.core.limits import MAX_STEPS
 from evergym.core.optimiser import Climb, Optimiser, Stepped
 from evergym.core.seeding import draw_seeds
 from evergym.policies.config import Layers, NetworkConfig, layers_field
@@ -61,7 +62,7 @@ class ESConfig(NetworkConfig):
     stall_steps: int = Field(
         0,
         ge=0,
-        le=2**62,
+        le=MAX_STEPS,
         description="end a training episode once its return has stalled for this many steps; "
         "0 for never",
     )

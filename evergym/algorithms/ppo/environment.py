@@ -16,7 +16,7 @@ from evergym.interfaces.sb3 import SB3Env
 from evergym.policies.action_scale import ActionScale
 
 _EMPTY_INFO: dict[str, Any] = {}  # shared by every step that ends no episode
-_RETURN, _LENGTH = range(2)  # the columns of `TrainingEnv.running`
+_RETURN, _LENGTH = range(2)  # the columns of `TrainingEnv.running_totals`
 
 
 class TrainingEnv(SB3Env):
@@ -60,6 +60,11 @@ class TrainingEnv(SB3Env):
         """For each step of a trial, whether an episode within each lane's trial terminated."""
 
         self._episode_terminated = self.simulator.infos.get("episode_terminated")
+
+    @property
+    def episode_lengths(self) -> np.ndarray:
+        """The number of steps, so far, in each lane's episode."""
+        return self.running_totals[:, _LENGTH]
 
     @override
     def reset(self) -> Any:

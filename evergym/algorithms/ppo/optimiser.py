@@ -64,8 +64,7 @@ class PPOOptimiser(Optimiser):
             trained = self._train(agent, task)
             results.append(Stepped(trained, num_steps))
             self.rollout.steps += num_steps
-            episode_lengths = self._learner.env.running_totals[:, 1]
-            outlasts_iteration = episode_lengths.max() >= self.config.n_steps
+            outlasts_iteration = self._learner.env.episode_lengths.max() >= self.config.n_steps
             if outlasts_iteration and trained["learner"]["episodes"] is None:
                 warnings.warn(
                     f"the episodes of {self.rollout.env.id} cannot be saved, so the ppo optimiser "

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from evergym.core.errors import EvergymError
+from evergym.core.limits import MAX_STEPS
 from evergym.core.settings import Settings
 from evergym.core.task import Suite, Task
 from evergym.envs.cartpole import SOLVED_STEPS
@@ -59,7 +60,7 @@ class PoleTask(Task):
         0.0, ge=0, le=1, description="the standard deviation of the noise on each observed entry"
     )
     goal: int = Field(
-        SOLVED_STEPS, ge=1, le=2**62, description="the number of steps to survive for a success"
+        SOLVED_STEPS, ge=1, le=MAX_STEPS, description="the number of steps to survive for a success"
     )
 
     suite_names: ClassVar = ("balance", "generalisation")

@@ -52,12 +52,8 @@ class PixelObservations(Wrapper):
         _paint_pictures(self.inner.states.ctypes.data, self.inner.orders, self.observations)
 
     @override
-    def state(self) -> dict[str, Any] | None:
-        """Return the worlds alone, since the pictures can be painted from them."""
-        return self.inner.state()
-
-    @override
     def restore(self, state: dict[str, Any]) -> None:
+        """Restore the worlds, and paint the pictures from them, as they are not saved."""
         self.inner.restore(state)
         every_lane = np.full(self.num_lanes, STEP, np.uint8)
         _paint_pictures(self.inner.states.ctypes.data, every_lane, self.observations)

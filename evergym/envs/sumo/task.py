@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 
 from evergym.core.errors import unknown_name_error
 from evergym.core.game import GameOptions, GameTask
+from evergym.core.limits import MAX_STEPS
 from evergym.core.settings import OneOrMore
 from evergym.envs.creatures.bodies import CREATURES
 from evergym.envs.creatures.physics import Integrator
@@ -44,7 +45,10 @@ class SumoTask(GameTask):
         None, description="the mass of player 1 in kg, in place of its creature's"
     )
     bout_steps: int = Field(
-        BOUT_STEPS, ge=1, le=2**62, description="the number of steps after which a bout is a draw"
+        BOUT_STEPS,
+        ge=1,
+        le=MAX_STEPS,
+        description="the number of steps after which a bout is a draw",
     )
     prize: float = Field(
         2000, ge=0, description="the reward for a win; a loss costs as much, and a draw half"
